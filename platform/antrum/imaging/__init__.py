@@ -1,0 +1,1 @@
+"""Scans, masks and geometry, with one reader or writer per file format."""

@@ -1,0 +1,1 @@
+"""The SQL record of cases, masks, splits, models and the review queue."""
