@@ -17,7 +17,9 @@ WARP_MM = 2.5
 WARP_CELLS = (5, 7, 7)
 MOTTLE_CELLS = (40, 64, 64)
 WALL_VOXELS = 1.1
-CORTEX_MM = 1.2
+WALL_MM = 0.8
+"""A wall in a voxel deeper than this is dimmed in proportion."""
+CORTEX_MM = 0.9
 MARGIN_VOXELS = 2
 """Room around a patch for a wall and its soft edge."""
 
@@ -41,7 +43,7 @@ class Patch:
 
     def fill(self, field: np.ndarray, tissue: Tissue, where: np.ndarray | None = None) -> None:
         """Paint a shape. Voxels on its surface take a share of its brightness, and its label if over half inside."""
-        self._blend(_in_voxels(field), tissue, where)
+        self._blend(field / _slope(field), tissue, where)
 
     def bone(self, field: np.ndarray) -> None:
         """Paint a thick bone: marrow inside cortex."""
@@ -53,20 +55,22 @@ class Patch:
 
         A cavity that overlaps an earlier one cuts into it, so the two share a single wall.
         """
-        depth = _in_voxels(field)
+        voxel_mm = _slope(field)
+        depth = field / voxel_mm
         outer = depth - WALL_VOXELS
         np.minimum(outer, -np.finfo(np.float32).eps, out=outer, where=_grown(field < 0))
         dimmer = self.hu < THIN_BONE.hu
         dimmer |= self.labels != THIN_BONE.label
-        self._blend(outer, THIN_BONE, dimmer if walled is None else dimmer & walled)
+        self._blend(outer, THIN_BONE, dimmer if walled is None else dimmer & walled, WALL_MM / voxel_mm)
         self._blend(depth, tissue, None)
 
-    def _blend(self, depth: np.ndarray, tissue: Tissue, where: np.ndarray | None) -> None:
+    def _blend(self, depth: np.ndarray, tissue: Tissue, where: np.ndarray | None, density: Length = 1) -> None:
         share, inside = (0.5 - depth).clip(0, 1), depth < 0
         if where is not None:
             share *= where
             inside &= where
-        self.hu[...] += share * (tissue.hu + tissue.mottle * self.mottle - self.hu)
+        hu = (tissue.hu + tissue.mottle * self.mottle) * np.minimum(density, 1, dtype=np.float32)
+        self.hu[...] += share * (hu - self.hu)
         self.labels[inside] = tissue.label
 
 
@@ -103,10 +107,10 @@ class Canvas:
         return patch, patch.ellipsoid(centre, radii)
 
 
-def _in_voxels(field: np.ndarray) -> np.ndarray:
-    """The distance to a shape's surface, counted in voxels."""
+def _slope(field: np.ndarray) -> np.ndarray:
+    """How much a field changes per voxel, which is about a voxel's depth across the surface, in mm."""
     slopes = np.gradient(field)
-    return field / np.sqrt(slopes[0] ** 2 + slopes[1] ** 2 + slopes[2] ** 2 + np.finfo(np.float32).eps)
+    return np.sqrt(slopes[0] ** 2 + slopes[1] ** 2 + slopes[2] ** 2 + np.finfo(np.float32).eps)
 
 
 def _grown(inside: np.ndarray) -> np.ndarray:
@@ -127,5 +131,5 @@ def _smooth_noise(
     for count, indices, size in zip(cells, grid, shape, strict=True):
         offsets = (indices.reshape(-1, 1) + 0.5) / size * (count - 1) - np.arange(count, dtype=np.float32)
         weights = np.maximum(1 - np.square(offsets / 2), 0) ** 4
-        noise = np.einsum("i...,ji->...j", noise, weights / np.linalg.norm(weights, axis=1, keepdims=True), order="C")
+        noise = np.tensordot(noise, weights / np.linalg.norm(weights, axis=1, keepdims=True), axes=(0, 1))
     return noise

@@ -13,12 +13,14 @@ SITE_JITTER_MM = (0, 7, 3)
 SEARCH_MM = 16
 THIN_WALL_PIXELS = 2
 ATTEMPTS = 20
+"""Places tried for each hole. The brightest thin wall among them is drilled, so that the hole shows in the scan."""
 
 
 def plant_defects(hu: np.ndarray, labels: np.ndarray, pose: Pose, rng: np.random.Generator) -> np.ndarray:
     """Turn a disc of wall into soft tissue at each site, in place. Returns the centres' array indices (n, 3)."""
     centres = []
     for site in SITES_MM:
+        walls = []
         for _ in range(ATTEMPTS):
             side = int(rng.choice(SIDES))
             point = (site + rng.uniform(-1, 1, 3) * SITE_JITTER_MM) * (side, 1, 1)
@@ -26,9 +28,11 @@ def plant_defects(hu: np.ndarray, labels: np.ndarray, pose: Pose, rng: np.random
             inward = column - side * np.arange(round(SEARCH_MM / pose.geometry.spacing[2]) + 1)
             wall = _thin_wall(labels[level, row, inward])
             if wall is not None:
-                centres.append((level, row, inward[wall].mean()))
-                _drill(hu, labels, level, row, inward[wall], pose.geometry.spacing)
-                break
+                walls.append((level, row, inward[wall]))
+        if walls:
+            level, row, columns = max(walls, key=lambda place: hu[place].mean())
+            centres.append((level, row, columns.mean()))
+            _drill(hu, labels, level, row, columns, pose.geometry.spacing)
     return np.array(centres, float).reshape(-1, 3)
 
 

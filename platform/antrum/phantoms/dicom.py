@@ -67,7 +67,9 @@ def write_dicom(scan: Volume, folder: Path, **header: Any) -> list[Path]:
             "PixelData": ((plane - intercept) / slope).round().astype("<i2").tobytes(),
         }
         dataset = Dataset()
-        dataset.update({keyword: value for keyword, value in (own | elements).items() if value is not None})
+        for keyword, value in (own | elements).items():
+            if value is not None:
+                setattr(dataset, keyword, value)
         dataset.file_meta = FileMetaDataset()
         dataset.file_meta.TransferSyntaxUID = ExplicitVRLittleEndian
         paths.append(folder / f"slice-{number:04}.dcm")

@@ -1,20 +1,21 @@
 """Shapes as fields: float32 arrays that are negative inside and, near the surface, roughly the distance to it in mm."""
 
 from collections.abc import Mapping, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 from scipy.interpolate import PchipInterpolator
 
 Length = float | np.ndarray
 
-PROFILE_SAMPLES = 200
+PROFILE_STEP_MM = 0.02
+"""Profiles are read from a table this fine, far below the smallest pixel."""
 
 
 def ellipsoid(offsets: Sequence[np.ndarray], radii: Sequence[Length]) -> np.ndarray:
     """An ellipsoid, from each voxel's offsets to its centre. Two offsets give a tube along the third axis."""
     squares = [np.square(offset / radius) for offset, radius in zip(offsets, radii, strict=True)]
-    return (np.sqrt(reduce(np.add, squares)) - 1) * min(float(np.mean(radius)) for radius in radii)
+    return np.multiply(np.sqrt(reduce(np.add, squares)) - 1, reduce(np.minimum, radii), dtype=np.float32)
 
 
 def overlap(*fields: np.ndarray, rounding: float = 2) -> np.ndarray:
@@ -34,8 +35,11 @@ def union(*fields: np.ndarray, rounding: float = 2) -> np.ndarray:
 
 def profile(along: np.ndarray, knots: Mapping[float, float]) -> np.ndarray:
     """A smooth curve through `knots`, read at `along`. It is level beyond the first and last."""
-    samples = np.linspace(min(knots), max(knots), PROFILE_SAMPLES)
-    curve = PchipInterpolator(list(knots), list(knots.values()))(samples).astype(np.float32)
-    at = ((along - min(knots)) / float(samples[1] - samples[0])).clip(0, PROFILE_SAMPLES - 2)
-    below = at.astype(np.intp)
-    return curve[below] + np.diff(curve)[below] * (at - np.floor(at))
+    steps = (along - min(knots)) / PROFILE_STEP_MM
+    return _table(tuple(knots.items())).take(steps.astype(np.intp), mode="clip")
+
+
+@lru_cache
+def _table(knots: tuple[tuple[float, float], ...]) -> np.ndarray:
+    places, values = zip(*knots, strict=True)
+    return PchipInterpolator(places, values)(np.arange(places[0], places[-1], PROFILE_STEP_MM)).astype(np.float32)

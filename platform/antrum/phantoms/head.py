@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from antrum.phantoms.canvas import SIDES, Canvas
+from antrum.phantoms.canvas import CORTEX_MM, SIDES, Canvas
 from antrum.phantoms.fields import ellipsoid, overlap, profile, union
 from antrum.phantoms.tissues import BRAIN, CORTEX, DENTINE, ENAMEL, FAT, METAL, MUSCLE, THIN_BONE
 
@@ -44,16 +44,17 @@ def paint_face(canvas: Canvas, rng: np.random.Generator) -> None:
 
 def paint_skull(canvas: Canvas, rng: np.random.Generator) -> None:
     """The vault with the brain in it, the clivus, the cheekbones and the jaws."""
-    thickness = rng.uniform(3.5, 5.5)
+    thickness = rng.uniform(4.5, 6)
     p = canvas.patch((-68, 68), (-12, 130), (-8, 95))
     x = np.abs(p.x)
     frontal = overlap(ellipsoid((x, p.y - 68, p.z - 82), (59, 71, 62)), 51 - p.z, rounding=6)
     temporal = ellipsoid((x - 38, p.y - 78, p.z - 50), (22, 30, 26))
     posterior = ellipsoid((x, p.y - 118, p.z - 48), (46, 34, 46))
     brain = union(frontal, temporal, posterior, rounding=8)
-    vault = brain - profile(p.y + x / 2, {10: thickness + 3, 40: thickness, 70: 2.2})
+    vault = brain - profile(p.y + x / 2, {10: thickness + 3, 40: thickness, 70: 0.7 * thickness})
     clivus = ellipsoid((x, p.y - 68 + 0.6 * (p.z - 36), p.z - 30), (15, 15, 24))
     p.bone(union(vault, overlap(clivus, 21 - 0.9 * np.maximum(p.y - 70, 0) - p.z), rounding=4))
+    p.fill(brain - CORTEX_MM, CORTEX)
     p.cavity(brain, BRAIN)
 
     p = canvas.patch((-34, 34), (-10, 52), (-16, 8))

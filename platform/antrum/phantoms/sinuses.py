@@ -17,6 +17,8 @@ FILLED_CELL_SHARE = {False: 0.06, True: 0.7}
 """The share of air cells that are full, on a healthy side and on a diseased one."""
 CELL_JITTER_MM = (1.5, 2.5, 2)
 
+Triple = tuple[float, float, float]
+
 
 def paint_maxillary_sinus(canvas: Canvas, rng: np.random.Generator, side: int, filled: bool) -> None:
     """A pyramid that points into the cheekbone. Its label covers all within the walls, be it air or not."""
@@ -48,6 +50,7 @@ def paint_maxillary_sinus(canvas: Canvas, rng: np.random.Generator, side: int, f
 def paint_air_cells(canvas: Canvas, rng: np.random.Generator, side: int, filled: bool, resected: bool) -> None:
     """The frontal sinus, the ethmoid cells and the sphenoid sinus, as bubbles that press into each other."""
     reach, depth = rng.uniform(0.7, 1.2), rng.uniform(0.8, 1.15)
+    cells: list[tuple[Triple, Triple]]
     cells = [((7, -3.5, 60), (9, 3.6, 10 * reach)), ((16 * reach, -1.5, 63), (8, 3, 6 * reach))]
     for y, (x, z) in product((8, 17, 26, 35, 43), ((12, 32), (9, 39), (10, 46))):
         dx, dy, dz = (rng.uniform(-jitter, jitter) for jitter in CELL_JITTER_MM)

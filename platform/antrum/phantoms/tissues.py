@@ -33,7 +33,7 @@ NERVE = Tissue(38, 4, OPTIC_NERVE)
 MUCOSA = Tissue(42, 10)
 MUSCLE = Tissue(52, 9)
 CARTILAGE = Tissue(90, 12)
-MARROW = Tissue(110, 110, BONE)
+MARROW = Tissue(70, 100, BONE)
 THIN_BONE = Tissue(560, 170, BONE)
 """A wall is thinner than the pixel that holds it, so it is dimmer than cortex even before the scanner's blur."""
 CORTEX = Tissue(1150, 130, BONE)

@@ -8,7 +8,7 @@ import numpy as np
 from antrum.phantoms.scanner import KERNELS
 
 FILLED_SHARE = 0.35
-RESECTED_SHARE = 0.3
+RESECTED_SHARE = 0.45
 STREAKED_SHARE = 0.35
 DEFECTIVE_SHARE = 0.5
 
