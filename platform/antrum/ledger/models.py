@@ -1,0 +1,47 @@
+"""Model versions, and whose voxels each has seen."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import Connection, Row, insert, select
+
+from antrum.errors import AntrumError
+from antrum.ledger.schema import models
+
+
+@dataclass(frozen=True)
+class Model:
+    version: int
+    """As in MLflow's registry."""
+    job: str
+    parent: int | None
+    """The version whose weights it started from."""
+    snapshot: str
+    content: str
+    """The model file's digest in the store."""
+    patients: tuple[str, ...]
+
+
+def _model(row: Row[Any]) -> Model:
+    return Model(row.version, row.job, row.parent, row.snapshot, row.content, tuple(row.patients))
+
+
+def listed(db: Connection) -> dict[int, Model]:
+    """By version, oldest first."""
+    return {row.version: _model(row) for row in db.execute(select(models).order_by(models.c.version))}
+
+
+def add(db: Connection, model: Model) -> None:
+    db.execute(insert(models).values(vars(model)))
+
+
+def refuse_seen(db: Connection, version: int, held_out: Iterable[str]) -> None:
+    """Raise if any of these patients trained this version or one that it descends from."""
+    known, patients = listed(db), set(held_out)
+    ancestor: int | None = version
+    while ancestor is not None:
+        if seen := patients.intersection(known[ancestor].patients):
+            through = "" if ancestor == version else f", through version {ancestor} that it started from,"
+            raise AntrumError(f"model version {version}{through} was trained on the held-out patient {min(seen)!r}.")
+        ancestor = known[ancestor].parent

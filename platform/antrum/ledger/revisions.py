@@ -1,0 +1,154 @@
+"""Masks, as revisions that are only ever added."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, Row, func, insert, select
+
+from antrum.errors import AntrumError
+from antrum.imaging.box import Box
+from antrum.ledger import structures as structure_table
+from antrum.ledger.exclusions import REVISION_EXCLUDED
+from antrum.ledger.masks import Origin, among, compose, latest_pseudo
+from antrum.ledger.records import Case, Part, Revision, Source
+from antrum.ledger.schema import revisions
+from antrum.store import Store
+
+_REVISIONS = select(revisions, REVISION_EXCLUDED.label("excluded")).order_by(revisions.c.id)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A person's mask whose arrays are safely in the store, ready for `commit`."""
+
+    source: Source
+    parts: tuple[Part, ...]
+    structures: tuple[int, ...]
+    parent: int | None
+    model: int | None
+    changed: int
+
+
+def _revision(row: Row[Any]) -> Revision:
+    parts = tuple(Part(Box.from_json(part["box"]), part["labels"], part["edits"]) for part in row.parts)
+    return Revision(
+        *(row.id, row.source, parts, tuple(row.structures), row.parent, row.author, row.model),
+        *(row.changed, row.note, row.seconds, row.created, bool(row.excluded)),
+    )
+
+
+def of_case(db: Connection, case: Case) -> list[Revision]:
+    """Oldest first, the excluded ones too."""
+    return [_revision(row) for row in db.execute(_REVISIONS.where(revisions.c.case_id == case.id))]
+
+
+def by_people(db: Connection) -> dict[int, list[Revision]]:
+    """People's revisions that count, by case id."""
+    found = defaultdict(list)
+    for row in db.execute(_REVISIONS.where(revisions.c.source != "pseudo", ~REVISION_EXCLUDED)):
+        found[row.case_id].append(_revision(row))
+    return dict(found)
+
+
+def pseudo_labelled(db: Connection) -> set[int]:
+    """The ids of the cases that have a pseudo mask."""
+    return set(db.scalars(select(revisions.c.case_id).where(revisions.c.source == "pseudo", ~REVISION_EXCLUDED)))
+
+
+def with_key(db: Connection, key: str) -> Revision | None:
+    row = db.execute(_REVISIONS.where(revisions.c.key == key)).first()
+    return _revision(row) if row else None
+
+
+def last_id(db: Connection) -> int:
+    return db.scalar(select(func.max(revisions.c.id))) or 0
+
+
+def draft(
+    store: Store,
+    case: Case,
+    history: Sequence[Revision],
+    drawn: Iterable[tuple[Box, np.ndarray]],
+    *,
+    structures: Iterable[int],
+    parent: int | None,
+    saw_pseudo: bool,
+) -> Draft:
+    """Store what a person drew in some boxes, and work out how it differs from what they saw as of `parent`.
+
+    This holds no lock. `saw_pseudo` says whether a model's mask was shown where people had drawn nothing.
+    """
+    if parent is not None and parent not in {revision.id for revision in history}:
+        raise AntrumError(f"revision {parent} is not one of case {case.name}'s, so it cannot be this save's parent.")
+    seen = [revision for revision in history if revision.id <= (parent or 0) and not revision.excluded]
+    scope = tuple(sorted(structures))
+    parts, models, changed, corrects = [], set(), 0, False
+    for box, sent in drawn:
+        labels = _checked(case, box, sent, scope)
+        before = compose(store, seen, box, pseudo=saw_pseudo)
+        shown = np.logical_or.reduce([before.covers(structure) for structure in scope]) | (before.origin > 0)
+        differs = (labels != before.labels) & ((labels > 0) | among(before.labels, scope))
+        edits = differs | ~shown | (before.origin == Origin.DISPUTED)
+        parts.append(Part(box, store.put_array(labels), None if edits.all() else store.put_array(edits)))
+        changed += int(differs.sum())
+        earlier = [r for r in seen if r.source != "pseudo" and r.touches(box) and set(r.structures) & set(scope)]
+        if (before.origin == Origin.PSEUDO).any() and (pseudo := latest_pseudo(seen)):
+            earlier.append(pseudo)
+        corrects |= bool(earlier)
+        # One line where a slice crosses another plane's corrected slice does not make it a model's.
+        models |= {r.model for r in earlier if r.model and any(part.box.holds(box) for part in r.parts)}
+    if not parts:
+        raise AntrumError(f"case {case.name}: this mask covers no voxel.")
+    return Draft("corrected" if corrects else "manual", tuple(parts), scope, parent, max(models, default=None), changed)
+
+
+def commit(
+    db: Connection,
+    case: Case,
+    mask: Draft,
+    *,
+    author: str,
+    key: str | None = None,
+    note: str = "",
+    seconds: float | None = None,
+) -> Revision:
+    """Add a person's revision. Sending it again under the same `key` returns the first."""
+    if not author.strip():
+        raise AntrumError("a mask needs its author's name.")
+    if unlisted := set(mask.structures) - structure_table.listed(db).keys():
+        raise AntrumError(f"the project has no structure with the value {min(unlisted)}.")
+    key = key or uuid.uuid4().hex
+    if first := with_key(db, key):
+        if [(part.box, part.labels) for part in first.parts] != [(part.box, part.labels) for part in mask.parts]:
+            raise AntrumError(f"the key {key!r} was used for another mask. Send each save under a key of its own.")
+        return first
+    return _insert(db, case, mask, key, author=author.strip(), note=note, seconds=seconds)
+
+
+def add_pseudo(db: Connection, case: Case, labels: str, *, structures: Iterable[int], model: int) -> Revision:
+    """Add a model's mask of the whole scan, from its digest. Adding it again changes nothing."""
+    key = f"pseudo:{model}:{case.id}"
+    parent = db.scalar(select(func.max(revisions.c.id)).where(revisions.c.case_id == case.id))
+    mask = Draft("pseudo", (Part(Box.whole(case.shape), labels),), tuple(sorted(structures)), parent, model, 0)
+    return with_key(db, key) or _insert(db, case, mask, key, note="")
+
+
+def _insert(db: Connection, case: Case, mask: Draft, key: str, **columns: Any) -> Revision:
+    values = vars(mask) | {"parts": [vars(part) for part in mask.parts]} | columns
+    db.execute(insert(revisions).values(key=key, case_id=case.id, **values))
+    return _revision(db.execute(_REVISIONS.where(revisions.c.key == key)).one())
+
+
+def _checked(case: Case, box: Box, labels: np.ndarray, scope: tuple[int, ...]) -> np.ndarray:
+    if not Box.whole(case.shape).holds(box):
+        raise AntrumError(f"case {case.name}: the box from {box.start} to {box.stop} is not inside {case.shape}.")
+    if labels.shape != box.shape:
+        raise AntrumError(f"case {case.name}: labels of shape {labels.shape} do not fit a box of {box.shape}.")
+    small = labels.astype(np.uint8, copy=False)
+    if (strays := labels[(small != labels) | ~among(small, (0, *scope))]).size:
+        raise AntrumError(f"case {case.name}: the label value {strays[0]} is not one of {list(scope)}.")
+    return small

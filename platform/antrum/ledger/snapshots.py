@@ -1,0 +1,108 @@
+"""Fixing what a job may train and validate on."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, insert, select, update
+
+from antrum.config import Settings
+from antrum.errors import AntrumError
+from antrum.imaging.box import Box
+from antrum.ledger import cases, jobs, revisions, splits, structures
+from antrum.ledger.records import Case, Revision, Snapshot, SnapshotCase
+from antrum.ledger.schema import held_out_slices
+from antrum.store import Store
+
+FEWEST_SLICES_TO_HOLD_ONE_OUT = 3
+
+_SNAPSHOT = TypeAdapter(Snapshot)
+
+
+def save(store: Store, snapshot: Snapshot) -> str:
+    return store.put_bytes(_SNAPSHOT.dump_json(snapshot))
+
+
+def load(store: Store, digest: str) -> Snapshot:
+    return _SNAPSHOT.validate_json(store.get_bytes(digest))
+
+
+def take(db: Connection, store: Store, settings: Settings) -> Snapshot:
+    """Reserve patients, or else slices, to validate on, and return the project as it then stands."""
+    masks, known = revisions.by_people(db), cases.listed(db)
+    if not known:
+        raise AntrumError("the project has no scans. Add some with `antrum import PATH --labels PATH`.")
+    labelled = {case.patient for case in known if case.id in masks}
+    shares = {"validation": settings.validation_share, "test": settings.test_share}
+    splits.reserve(db, {case.patient for case in known}, labelled, shares)  # type: ignore[arg-type]
+    known = cases.listed(db)
+    training = {case.id: masks[case.id] for case in known if case.role == "train" and case.id in masks}
+    taught = _structures_drawn(store, list(training.values()), set(structures.listed(db)))
+    if not taught:
+        raise AntrumError(
+            "no training patient has a mask with a structure drawn in it, so there is nothing to learn from. "
+            "Import one with `antrum import PATH --labels PATH`; a few slices of one scan are enough."
+        )
+    validation = [masks[case.id] for case in known if case.role == "validation" and case.id in masks]
+    if _structures_drawn(store, validation, taught) == taught:
+        db.execute(update(held_out_slices).values(released=True))
+    else:
+        _hold_out_slices(db, store, training, settings.validation_share)
+    return current(db, settings)
+
+
+def current(db: Connection, settings: Settings) -> Snapshot:
+    """The project as it stands, with nothing more reserved."""
+    masks, held = revisions.by_people(db), _held_out(db)
+
+    def entry(case: Case) -> SnapshotCase:
+        own = [] if case.role == "test" else masks.get(case.id, [])
+        return SnapshotCase(replace(case, attributes={}), tuple(own), tuple(held[case.id]))
+
+    return Snapshot(structures.listed(db), settings.modality, tuple(map(entry, cases.listed(db))))
+
+
+def _structures_drawn(store: Store, histories: Sequence[Sequence[Revision]], wanted: set[int]) -> set[int]:
+    """Which of `wanted` appear in these masks. Stops reading once all have."""
+    found: set[int] = set()
+    for revision in (revision for history in histories for revision in history):
+        for part in revision.parts:
+            if missing := (wanted - found).intersection(revision.structures):
+                labels = store.get_array(part.labels)
+                found |= missing.intersection(np.unique(labels[labels > 0]).tolist())
+    return found
+
+
+def _held_out(db: Connection) -> dict[int, list[Box]]:
+    held = defaultdict(list)
+    for row in db.execute(select(held_out_slices).where(~held_out_slices.c.released).order_by(held_out_slices.c.id)):
+        held[row.case_id].append(Box.from_json(row.box))
+    return held
+
+
+def _hold_out_slices(db: Connection, store: Store, training: dict[int, list[Revision]], share: float) -> None:
+    """Keep `share` of the labelled slices from training, evenly spread, among those that no model has learnt from.
+
+    Slices with and without a structure are drawn apart, so that both misses and false alarms are seen.
+    """
+    trained_up_to, held = jobs.last_trained_revision(db), _held_out(db)
+    drawn: dict[tuple[int, Box], bool] = {}
+    fresh = set()
+    for case_id, history in training.items():
+        old = [part.box for revision in history if revision.id <= trained_up_to for part in revision.parts]
+        for part in (part for revision in history for part in revision.parts):
+            others = tuple(axis for axis in range(3) if axis != part.box.axis)
+            for box, filled in zip(part.box.cuts(), store.get_array(part.labels).any(axis=others), strict=True):
+                drawn[case_id, box] = bool(filled)
+                if box not in held[case_id] and not any(earlier.holds(box) or box.holds(earlier) for earlier in old):
+                    fresh.add((case_id, box))
+    for filled in (True, False):
+        slices = sorted(key for key in drawn if drawn[key] == filled)
+        least = filled and share > 0 and len(slices) >= FEWEST_SLICES_TO_HOLD_ONE_OUT
+        wanted = max(round(share * len(slices)), least) - sum(box in held[case_id] for case_id, box in slices)
+        free = [key for key in slices if key in fresh]
+        count = min(wanted, len(free))
+        for case_id, box in (free[int((n + 0.5) * len(free) / count)] for n in range(count)):
+            db.execute(insert(held_out_slices).values(case_id=case_id, box=box))

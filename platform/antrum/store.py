@@ -1,0 +1,131 @@
+"""Arrays and documents, kept under the SHA-256 of their content in a folder or any fsspec URL."""
+
+import hashlib
+import json
+import os
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import numpy as np
+import zstandard
+from fsspec.implementations.local import LocalFileSystem
+
+from antrum.errors import AntrumError
+from antrum.imaging.geometry import Geometry, Volume
+
+CHUNK_BYTES = 2**21
+"""Arrays are cut into runs of slices of about this size, so that showing one slice reads little else."""
+
+THREADS = 4
+"""Hashing, compressing and waiting for the disk all release the interpreter's lock."""
+
+
+class Store:
+    """What is put here never changes, and putting it again costs no space. Every read is checked against its hash."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        self._files, self._root = fsspec.url_to_fs(url)
+
+    def put_bytes(self, content: bytes | memoryview) -> str:
+        digest = hashlib.sha256(content).hexdigest()
+        if not self._files.exists(path := self._path(digest)):
+            self._write(path, zstandard.compress(content, 1))
+        return digest
+
+    def get_bytes(self, digest: str) -> bytes:
+        try:
+            content = zstandard.decompress(self._files.cat_file(self._path(digest)))
+        except FileNotFoundError:
+            fault = "missing"
+        except zstandard.ZstdError:
+            fault = "damaged"
+        else:
+            if hashlib.sha256(content).hexdigest() == digest:
+                return content
+            fault = "damaged"
+        raise AntrumError(f"the stored file {self._path(digest)} is {fault}. Restore it from a backup.")
+
+    def put_json(self, document: Any) -> str:
+        return self.put_bytes(json.dumps(document, sort_keys=True).encode())
+
+    def get_json(self, digest: str) -> Any:
+        return json.loads(self.get_bytes(digest))
+
+    def put_array(self, array: np.ndarray) -> str:
+        dtype = array.dtype.newbyteorder("<")
+        run = max(1, CHUNK_BYTES // array[0].nbytes)
+
+        def put_chunk(first: int) -> str:
+            return self.put_bytes(np.ascontiguousarray(array[first : first + run], dtype).data.cast("B"))
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            chunks = list(pool.map(put_chunk, range(0, len(array), run)))
+        return self.put_json({"dtype": dtype.str, "shape": array.shape, "run": run, "chunks": chunks})
+
+    def get_array(self, digest: str, region: tuple[slice, ...] = (slice(None),)) -> np.ndarray:
+        """The array, or `region` of it, for which only the chunks that hold those slices are read."""
+        index = self.get_json(digest)
+        shape, run = index["shape"], index["run"]
+        first, stop, _ = region[0].indices(shape[0])
+        array = np.empty(np.broadcast_to(0, shape)[region].shape, index["dtype"])
+
+        def get_chunk(number: int) -> None:
+            chunk = np.frombuffer(self.get_bytes(index["chunks"][number]), array.dtype).reshape(-1, *shape[1:])
+            low, high = max(first, number * run), min(stop, (number + 1) * run)
+            array[low - first : high - first] = chunk[low - number * run : high - number * run, *region[1:]]
+
+        with ThreadPoolExecutor(THREADS) as pool:
+            list(pool.map(get_chunk, range(first // run, (stop - 1) // run + 1)))
+        return array
+
+    def put_scan(self, scan: Volume) -> str:
+        return self.put_json({"voxels": self.put_array(scan.voxels), "geometry": scan.geometry.to_json()})
+
+    def get_scan(self, digest: str) -> Volume:
+        return Volume(self.get_voxels(digest), self.get_geometry(digest))
+
+    def get_voxels(self, scan: str, region: tuple[slice, ...] = (slice(None),)) -> np.ndarray:
+        return self.get_array(self.get_json(scan)["voxels"], region)
+
+    def get_geometry(self, scan: str) -> Geometry:
+        return Geometry.from_json(self.get_json(scan)["geometry"])
+
+    def post(self, job: str, topic: str, note: Any) -> None:
+        """Leave a note on a job, replacing the last on that topic. This is how workers speak to those who follow it."""
+        self._write(f"{self._root}/jobs/{job}/{topic}.json", json.dumps(note).encode())
+
+    def peek(self, job: str, topic: str) -> Any:
+        """A job's latest note on `topic`, or None."""
+        try:
+            return json.loads(self._files.cat_file(f"{self._root}/jobs/{job}/{topic}.json"))
+        except FileNotFoundError:
+            return None
+
+    def _path(self, digest: str) -> str:
+        return f"{self._root}/objects/{digest[:2]}/{digest[2:]}"
+
+    def _write(self, path: str, content: bytes) -> None:
+        """Write all or nothing, and have it on the disk before the ledger can name it."""
+        if not isinstance(self._files, LocalFileSystem):
+            self._files.pipe_file(path, content)
+            return
+        folder = Path(path).parent
+        folder.mkdir(parents=True, exist_ok=True)
+        draft = folder / f".{uuid.uuid4().hex}"
+        try:
+            with draft.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        entry = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(entry)
+        finally:
+            os.close(entry)

@@ -1,0 +1,94 @@
+"""Segmenting a scan. Rounds, `antrum segment`, `antrum evaluate` and the MLflow model all come here."""
+
+from collections.abc import Iterator
+from math import log
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from antrum.imaging.geometry import Volume
+from antrum_workers.inference.model import Model
+from antrum_workers.training.loop import device_of, mixed_precision
+from antrum_workers.transforms.frame import Frame, along, network_input
+
+PASS_VALUES = 2**25
+"""The most values in the widest layer of one pass of a 3D network: 128 MB, of which a few are alive at once."""
+SLICE_PASS_VALUES = 2**22
+"""The same for a 2D network, which loses nothing by small passes that stay in the processor's cache."""
+SLAB_VALUES = 2**26
+"""The most logits held at once for a 3D network. A long scan is done in slabs."""
+
+
+class Predictor:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.structures = model.structures
+        self.modality = model.plan.modality
+        self._values = np.array([0, *model.structures], np.uint8)
+        self._width = max(model.plan.widths[0], len(self._values))
+
+    def segment(self, scan: Volume, uncertainty: np.ndarray | None = None) -> np.ndarray:
+        """The scan's mask on its own grid: uint8, in the structures' values.
+
+        Args:
+            uncertainty: uint8 zeros of the scan's shape, to be filled with each voxel's entropy from 0 to 255.
+        """
+        frame = Frame.of(scan, self.model.plan)
+        labels = np.zeros(scan.geometry.shape, np.uint8)
+        for slices, logits in self._slabs(frame, frame.image(scan.voxels)):
+            frame.view(labels)[slices] = self._values[logits.max(0).indices.byte().cpu().numpy()]
+            if uncertainty is not None:
+                logs = logits.contiguous().log_softmax(0)
+                entropy = (logs.exp() * logs).sum(0).mul_(-255 / log(len(logits)))
+                frame.view(uncertainty)[slices] = entropy.round_().byte().cpu().numpy()
+        if self.model.smallest_island:
+            from antrum_workers.inference.islands import drop_islands  # a bare GPU host has no cc3d
+
+            drop_islands(labels, self.model.smallest_island, scan.geometry.voxel_volume)
+        return labels
+
+    @torch.inference_mode()
+    def _slabs(self, frame: Frame, image: Tensor) -> Iterator[tuple[slice, Tensor]]:
+        """Runs of the cropped scan's slices, with their logits (classes, slices, rows, columns) on the scan's grid."""
+        plan, back, side = self.model.plan, frame.backward(), frame.side().expand_as(image)
+        count, area = frame.crop.shape[0], max(image[0].numel(), frame.crop.shape[1] * frame.crop.shape[2])
+        if plan.dimensions == 2:
+            run, halo = max(1, SLICE_PASS_VALUES // (self._width * area)), plan.patch[0] // 2
+            image = pad(image, (0, 0, 0, 0, halo, halo))
+        else:
+            most = SLAB_VALUES * min(count, len(image)) // (len(self._values) * area * len(image))
+            run, halo = max(plan.patch[0], most), plan.patch[0] // 4
+        for first in range(0, count, run):
+            slices = slice(first, min(first + run, count))
+            if plan.dimensions == 2:
+                stacks = image[first : slices.stop + 2 * halo].unfold(0, plan.patch[0], 1).movedim(-1, 1)
+                logits = self._run(stacks, side[slices, None]).movedim(0, 1)
+            else:
+                needed = torch.arange(first, slices.stop) if back[0] is None else back[0][slices].any(0).nonzero()
+                low, high = int(needed.min()), int(needed.max()) + 1
+                seen = slice(max(low - halo, 0), high + halo)
+                logits = self._run(image[None, seen], side[None, seen])[0, :, low - seen.start : high - seen.start]
+                logits = along(logits, 1, None if back[0] is None else back[0][slices, low:high])
+            yield slices, along(along(logits, 2, back[1]), 3, back[2])
+
+    def _run(self, images: Tensor, sides: Tensor) -> Tensor:
+        """The network's logits for inputs of any size: at once if memory allows, else window by window."""
+        plan, network = self.model.plan, self.model.network
+        device, size = device_of(network), images.shape[-plan.dimensions :]
+        inputs = network_input(images.to(device).float(), sides.to(device), plan.dimensions)
+        extra = [-length % multiple for length, multiple in zip(size, plan.multiple, strict=True)]
+        inputs = pad(inputs, [n for more in reversed(extra) for n in (more // 2, more - more // 2)])
+        window = np.array(inputs.shape[2:])
+        while window.prod() * self._width > PASS_VALUES and (window > plan.patch[-plan.dimensions :]).any():
+            axis = np.argmax(window / plan.patch[-plan.dimensions :])
+            window[axis] -= plan.multiple[axis]
+        with mixed_precision(device):
+            if tuple(window) == inputs.shape[2:]:
+                logits = network(inputs)
+            else:
+                from monai.inferers import sliding_window_inference  # takes seconds to import
+
+                logits = sliding_window_inference(inputs, window.tolist(), 1, network, overlap=0.2, mode="gaussian")
+        return logits[..., *(slice(more // 2, more // 2 + n) for more, n in zip(extra, size, strict=True))].float()

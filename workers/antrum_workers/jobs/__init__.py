@@ -1,0 +1,1 @@
+"""The Ray job behind `antrum train` and `antrum round`."""

@@ -1,0 +1,13 @@
+"""Losses by name.
+
+Each takes logits (batch, classes, *size) and `allowed`, booleans of the same shape that say which classes each voxel
+may be: one for a labelled voxel, all for an unlabelled one, and several for one labelled for some structures only.
+"""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from antrum_workers.losses.dice_ce import dice_ce
+
+LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"dice_ce": dice_ce}

@@ -1,0 +1,43 @@
+"""Torch's own layers, steered off the paths on which a narrow network is slow on a CPU. Their weights are the same."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import batch_norm
+
+
+class Conv3d(nn.Conv3d):
+    """For a batch of one with few channels, torch picks a convolution that is ten times slower than oneDNN's."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if len(input) == 1 and input.is_cpu and torch.backends.mkldnn.is_available():
+            return torch.mkldnn_convolution(input, self.weight, self.bias, self.padding, self.stride, self.dilation, 1)  # type: ignore[arg-type]
+        return super().forward(input)
+
+
+class BatchNorm(nn.modules.batchnorm._BatchNorm):
+    """Batch norm in any dimension.
+
+    Channels-last kernels vectorise over channels alone, so a narrow layer wastes most of their width. In training,
+    runs of neighbouring voxels are therefore taken as more channels, each normalised by its own, all but equal,
+    statistics.
+    """
+
+    LANES = 96
+    FEWEST_VOXELS = 2048
+    """The fewest that each set of statistics is taken from."""
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        """Any will do."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        voxels, last = input.numel() // self.num_features, input.movedim(1, -1)
+        run = 1 << max(0, (self.LANES // self.num_features).bit_length() - 1)
+        if not (self.training and input.is_cpu and run > 1 and voxels % run == 0 and voxels >= run * self.FEWEST_VOXELS):
+            return super().forward(input)
+        mean, variance = self.get_buffer("running_mean"), self.get_buffer("running_var")
+        means, variances = mean.repeat(run), variance.repeat(run)
+        weights = self.weight.repeat(run), self.bias.repeat(run)
+        wide = batch_norm(last.reshape(voxels // run, -1), means, variances, *weights, True, self.momentum or 0, self.eps)
+        mean.copy_(means.view(run, -1).mean(0))
+        variance.copy_(variances.view(run, -1).mean(0))
+        return wide.view(last.shape).movedim(-1, 1)

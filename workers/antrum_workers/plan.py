@@ -1,0 +1,63 @@
+"""Every choice that makes up a model, but for its weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from antrum.imaging.geometry import PLANES
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Sizes are in the model's axis order: the upright axis `plane` first, then the other two in their order."""
+
+    modality: str
+    plane: int
+    """Indexes `PLANES`: the slices that a 2D network sees, and that are queued for review."""
+    dimensions: int
+    spacing: tuple[float, ...]
+    """mm. A 2D network keeps each scan's own step from slice to slice."""
+    crop_to_body: bool
+    window: tuple[float, float]
+    """Intensities are clipped to this range, then standardised by `mean` and `deviation`."""
+    mean: float
+    deviation: float
+    patch: tuple[int, ...]
+    """In 2D, the first is how many neighbouring slices the network sees as channels."""
+    batch: int
+    network: str
+    widths: tuple[int, ...]
+    strides: tuple[tuple[int, ...], ...]
+    """Between each stage and the next, on the network's two or three axes."""
+    loss: str
+    learning_rate: float
+
+    @classmethod
+    def from_json(cls, values: dict[str, Any]) -> "Plan":
+        def frozen(value: Any) -> Any:
+            return tuple(map(frozen, value)) if isinstance(value, list) else value
+
+        return cls(**{name: frozen(value) for name, value in values.items()})
+
+    @property
+    def channels(self) -> int:
+        """The image's, and one that tells left from right."""
+        return 1 + (self.patch[0] if self.dimensions == 2 else 1)
+
+    @property
+    def multiple(self) -> tuple[int, ...]:
+        """What the size of the network's input must divide by, on each of its axes."""
+        return tuple(np.prod([(1,) * self.dimensions, *self.strides], axis=0).tolist())
+
+    def __str__(self) -> str:
+        kind = "3D" if self.dimensions == 3 else f"2D {PLANES[self.plane]}"
+        spacing = " x ".join(f"{step:.3g}" for step in self.spacing[-self.dimensions :])
+        patch = " x ".join(map(str, self.patch[-self.dimensions :]))
+        widths = "-".join(map(str, self.widths))
+        return f"{kind} {self.network} of widths {widths}, batches of {self.batch} patches of {patch} at {spacing} mm"
+
+
+def model_axes(plane: int) -> tuple[int, ...]:
+    """The upright axes in a model's order."""
+    return (plane, *(axis for axis in range(3) if axis != plane))

@@ -1,0 +1,120 @@
+"""The one training loop. Under `torch.distributed` it is data-parallel; otherwise it runs alone."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, distributed, nn
+
+from antrum.errors import AntrumError
+from antrum_workers.training.patches import Batch
+
+WARM_UP_SHARE = 0.03
+WEIGHT_DECAY = 0.05
+GRADIENT_LIMIT = 5.0
+REPORT_SECONDS = 1.0
+VALIDATIONS = 10
+"""How often in a fit the validation patches are scored."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Seconds or steps. The schedule is fitted to whichever is given."""
+
+    seconds: float | None = None
+    steps: int | None = None
+
+    def split(self, share: float) -> tuple["Budget", "Budget"]:
+        if self.steps is None:
+            return Budget(seconds=share * (self.seconds or 0)), Budget(seconds=(1 - share) * (self.seconds or 0))
+        first = max(1, round(share * self.steps))
+        return Budget(steps=first), Budget(steps=self.steps - first)
+
+    def spent(self, seconds: float, steps: int) -> float:
+        if self.steps is not None:
+            return steps / self.steps if self.steps else 1.0
+        return seconds / (self.seconds or 0)
+
+
+class Progress(NamedTuple):
+    spent: float
+    """The share of the budget used."""
+    seconds: float
+    steps: int
+    loss: float
+    dice: float | None
+    """On the validation patches, if there are any."""
+
+
+def device_of(network: nn.Module) -> torch.device:
+    return next(network.parameters()).device
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda" and torch.cuda.is_bf16_supported())
+
+
+def fit(
+    network: nn.Module,
+    step: Callable[[nn.Module], Tensor],
+    budget: Budget,
+    learning_rate: float,
+    *,
+    validation: Sequence[Batch] = (),
+    report: Callable[[Progress], None] = lambda _: None,
+) -> Progress:
+    """Train `network` in place until the budget is spent. `step` runs it on a fresh batch and returns the loss."""
+    device = device_of(network)
+    parallel = distributed.is_initialized() and distributed.get_world_size() > 1
+    trained = nn.parallel.DistributedDataParallel(network) if parallel else network
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    network.train()
+    started, reported, validated = time.monotonic(), 0.0, 0
+    progress = Progress(budget.spent(0, 0), 0, 0, 0, None)
+    while progress.spent < 1:
+        warmth = min(1, 0.01 + progress.spent / WARM_UP_SHARE)
+        optimiser.param_groups[0]["lr"] = learning_rate * warmth * (1 - progress.spent)
+        with mixed_precision(device):
+            loss = step(trained)
+        loss.backward()
+        if not nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_LIMIT, foreach=True).isfinite():
+            raise AntrumError("training diverged: the loss is no longer a number. Lower the recipe's learning_rate.")
+        optimiser.step()
+        optimiser.zero_grad()
+
+        clock = torch.tensor(time.monotonic() - started, device=device)
+        if parallel:
+            distributed.broadcast(clock, 0)  # or the ranks would disagree on the rate, and on when to stop
+        seconds, steps, dice = clock.item(), progress.steps + 1, progress.dice
+        spent = min(1, budget.spent(seconds, steps))
+        if validation and int(spent * VALIDATIONS) > validated:
+            validated, dice = int(spent * VALIDATIONS), patch_dice(network, validation)
+        smoothed = progress.loss + (loss.item() - progress.loss) / min(steps, 20)
+        progress = Progress(spent, seconds, steps, smoothed, dice)
+        if seconds - reported >= REPORT_SECONDS or spent == 1:
+            reported = seconds
+            report(progress)
+    if parallel:
+        for buffer in network.buffers():  # each rank's last batch has moved its batch-norm statistics its own way
+            distributed.broadcast(buffer, 0)
+    network.eval()
+    return progress
+
+
+@torch.no_grad()
+def patch_dice(network: nn.Module, batches: Sequence[Batch]) -> float | None:
+    """The mean Dice of the structures that the patches hold, over their labelled voxels."""
+    network.eval()
+    shared = false = true = torch.zeros(1, device=device_of(network))
+    for inputs, allowed in batches:
+        logits = network(inputs)
+        chosen = torch.zeros_like(allowed).scatter_(1, logits.max(1, keepdim=True).indices, True)
+        truth = allowed & (allowed.sum(1, keepdim=True) == 1)
+        shared = shared + (chosen & truth).flatten(2).sum((0, 2))
+        false = false + (chosen & ~allowed).flatten(2).sum((0, 2))
+        true = true + truth.flatten(2).sum((0, 2))
+    network.train()
+    dice = (2 * shared / (shared + false + true))[1:][true[1:] > 0]
+    return dice.mean().item() if len(dice) else None

@@ -1,0 +1,153 @@
+"""Choosing a model from the training masks, the hardware and the budget."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from antrum.imaging.box import Box
+from antrum_workers.plan import Plan, model_axes
+from antrum_workers.training.targets import Example
+from antrum_workers.transforms.frame import turned, turned_positions
+from antrum_workers.transforms.intensity import Scale, body_box, sample
+
+
+class Size(NamedTuple):
+    core_minutes: float
+    """The least budget for which this size is chosen."""
+    widths: tuple[int, ...]
+    patch_voxels: int
+    batch: int
+    learning_rate: float
+
+
+SIZES = {
+    2: (
+        Size(0, (12, 24, 48, 64, 96), 160 * 160, 4, 1e-2),
+        Size(40, (24, 48, 96, 128, 192, 256), 256 * 256, 6, 5e-3),
+        Size(1000, (32, 64, 128, 256, 320, 320, 320), 512 * 512, 12, 2e-3),
+    ),
+    3: (
+        Size(0, (8, 24, 48, 96), 32 * 40 * 40, 2, 1e-2),
+        Size(60, (16, 32, 64, 128, 192), 64**3, 2, 5e-3),
+        Size(2000, (32, 64, 128, 256, 320, 320), 128**3, 2, 2e-3),
+    ),
+}
+
+CONTEXT_SLICES = 3
+DENSE_RUN = 8
+"""A 3D network needs labels on at least this many slices in a row."""
+MOST_ANISOTROPY = 3.0
+"""Slices further apart than this many pixels share too little for 3D convolutions."""
+SMALLEST_FEATURE_MAP = 4
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the planner needs of one example. Sizes are on the upright axes."""
+
+    spacing: np.ndarray
+    extent: np.ndarray
+    """Of the whole scan, in mm."""
+    body: np.ndarray | None
+    """The extent of the body's box, or None if that box would cut a structure off."""
+    plane: int
+    drawn: int
+    """How many of its slices in that plane hold a structure."""
+    dense: bool
+    intensities: np.ndarray
+    """From the box around the structures."""
+
+    @classmethod
+    def of(cls, example: Example, modality: str) -> "Survey | None":
+        geometry = example.scan.geometry
+        voxels, foreground, labelled = (
+            turned(array, geometry.orientation, 0)
+            for array in (example.scan.voxels, example.foreground, example.codes > 0)
+        )
+        if (box := Box.around(foreground)) is None:
+            return None
+        scale, spacing = Scale.of(voxels, modality), geometry.spacing[list(geometry.orientation.axes)]
+        body = body_box(voxels, scale, turned_positions(geometry, 0)) if modality == "ct" else None
+        others = [tuple(other for other in range(3) if other != axis) for axis in range(3)]
+        acquired = geometry.orientation.axes.index(0)
+        # The plane that people drew in is the one with the fewest labelled slices for its length.
+        plane = min(range(3), key=lambda axis: (labelled.any(others[axis]).mean(), axis != acquired))
+        solid = np.convolve(labelled.mean(others[plane]) > 0.5 * labelled.mean(others[plane]).max(), np.ones(DENSE_RUN))
+        return cls(
+            spacing=spacing,
+            extent=spacing * voxels.shape,
+            body=spacing * body.shape if body and body.holds(box) else None,
+            plane=plane,
+            drawn=int(foreground.any(others[plane]).sum()),
+            dense=bool(solid.max() >= DENSE_RUN),
+            intensities=sample(scale(voxels[box.grown((2, 2, 2), voxels.shape).slices])),
+        )
+
+
+def make_plan(
+    examples: Iterable[Example],
+    modality: str,
+    core_minutes: float,
+    *,
+    dimensions: int | None = None,
+    learning_rate: float | None = None,
+) -> Plan:
+    """`examples` are people's masks of training patients, read one at a time. At least one must hold a structure."""
+    surveys = [survey for example in examples if (survey := Survey.of(example, modality))]
+    planes: Counter[int] = Counter()
+    for survey in surveys:
+        planes[survey.plane] += survey.drawn
+    plane = planes.most_common(1)[0][0]
+    axes = list(model_axes(plane))
+    spacing = np.median([survey.spacing for survey in surveys], axis=0)[axes]
+    bodies = [survey.body for survey in surveys if survey.body is not None]
+    crop_to_body = len(bodies) == len(surveys)
+    shape = np.median(bodies if crop_to_body else [survey.extent for survey in surveys], axis=0)[axes] / spacing
+    if dimensions is None:
+        dense = sum(survey.drawn for survey in surveys if survey.dense) >= planes.total() / 2
+        dimensions = 3 if dense and spacing.max() <= MOST_ANISOTROPY * spacing.min() else 2
+    size = [size for size in SIZES[dimensions] if size.core_minutes <= core_minutes][-1]
+    patch, strides = _patch_and_strides(shape[-dimensions:], spacing[-dimensions:], size)
+    intensities = np.concatenate([survey.intensities[:: len(surveys)] for survey in surveys])
+    low, high = np.percentile(intensities, (0.2, 99.8)).tolist()
+    intensities = intensities.clip(low, high)
+    return Plan(
+        modality=modality,
+        plane=plane,
+        dimensions=dimensions,
+        spacing=tuple(spacing.tolist()),
+        crop_to_body=crop_to_body,
+        window=(low, high),
+        mean=float(intensities.mean()),
+        deviation=float(intensities.std()) or 1.0,
+        patch=patch if dimensions == 3 else (CONTEXT_SLICES, *patch),
+        batch=size.batch,
+        network="unet",
+        widths=size.widths[: len(strides) + 1],
+        strides=strides,
+        loss="dice_ce",
+        learning_rate=learning_rate or size.learning_rate,
+    )
+
+
+def _patch_and_strides(
+    shape: np.ndarray, spacing: np.ndarray, size: Size
+) -> tuple[tuple[int, ...], tuple[tuple[int, ...], ...]]:
+    """The largest patch within the budget that is as near a cube in mm as the scans allow, and how to halve it."""
+    patch = np.maximum(shape, 2 * SMALLEST_FEATURE_MAP)
+    while prod(patch) > size.patch_voxels:
+        patch[np.argmax(patch * spacing)] -= 1
+    strides, multiple = [], np.ones(len(patch), int)
+    for _ in size.widths[1:]:
+        room = patch / multiple >= 1.75 * SMALLEST_FEATURE_MAP
+        if not room.any():
+            break
+        # An axis waits until its voxels are no longer twice as long as the finest one's.
+        stride = 1 + (room & (spacing * multiple < 2 * (spacing * multiple)[room].min()))
+        strides.append(tuple(stride.tolist()))
+        multiple *= stride
+    return tuple((np.round(patch / multiple).astype(int) * multiple).tolist()), tuple(strides)

@@ -1,0 +1,1 @@
+"""Turning scans into what a network sees, and varying it."""

@@ -1,0 +1,39 @@
+"""Random variation of training patches. Nothing is mirrored, so left stays left."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+WARP_CHANCE = 0.7
+"""The other patches keep their voxels as they are: resampling frays a wall that is one pixel thick."""
+TURN_RADIANS = 0.12
+ZOOM = 0.08
+STRETCH = 0.04
+CONTRAST = 0.1
+BRIGHTNESS = 0.1
+NOISE = 0.08
+SIDE_SHIFT = 0.1
+"""A head is seldom exactly in the middle of its scan."""
+
+
+def random_warp(rng: np.random.Generator, spacing: np.ndarray, dimensions: int) -> np.ndarray | None:
+    """A matrix from a patch's voxel offsets to its scan's, or None for no warp. In 2D it keeps to the slice."""
+    if rng.random() >= WARP_CHANCE:
+        return None
+    shape = (dimensions, dimensions)
+    turn = np.triu(rng.normal(0, TURN_RADIANS, shape), 1)
+    change = turn - turn.T + rng.normal(0, STRETCH, shape) + rng.normal(0, ZOOM) * np.eye(dimensions)
+    in_mm = np.eye(3)
+    in_mm[-dimensions:, -dimensions:] = np.eye(dimensions) + change + change @ change / 2
+    return in_mm * spacing / spacing[:, None]
+
+
+def vary_intensity(images: Tensor, sides: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+    """Contrast, brightness and noise for a batch (batch, depth, height, width), on its own device."""
+
+    def normal(*shape: int) -> Tensor:
+        return torch.randn(shape, generator=generator, device=images.device)
+
+    contrast, brightness, noise, shift = normal(4, len(images), 1, 1, 1)
+    images = images * (1 + CONTRAST * contrast) + BRIGHTNESS * brightness + NOISE * noise * normal(*images.shape)
+    return images, sides + SIDE_SHIFT * shift
