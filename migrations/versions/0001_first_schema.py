@@ -59,6 +59,7 @@ def upgrade() -> None:
         "structures",
         sa.Column("value", sa.Integer(), autoincrement=False, nullable=False),
         sa.Column("name", sa.String(), nullable=False),
+        sa.Column("late", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("value", name=op.f("pk_structures")),
         sa.UniqueConstraint("name", name=op.f("uq_structures_name")),
     )
@@ -129,6 +130,13 @@ def upgrade() -> None:
     )
     op.create_index(op.f("ix_exclusions_case_id"), "exclusions", ["case_id"], unique=False)
     op.create_index(op.f("ix_exclusions_revision"), "exclusions", ["revision"], unique=False)
+    op.create_table(
+        "exports",
+        sa.Column("revision", sa.Integer(), nullable=False),
+        sa.Column("pseudo", sa.Boolean(), nullable=False),
+        sa.ForeignKeyConstraint(["revision"], ["revisions.id"], name=op.f("fk_exports_revision")),
+        sa.PrimaryKeyConstraint("revision", "pseudo", name=op.f("pk_exports")),
+    )
     op.create_table(
         "queue",
         sa.Column("id", sa.Integer(), nullable=False),

@@ -44,13 +44,7 @@ class Mask:
         in_scope = np.array([structure in scope for scope in self.scopes])[self.coverage]
         return (in_scope | (self.labels > 0)) & (self.origin != Origin.DISPUTED)
 
-    def settled(self, structures: Iterable[int]) -> np.ndarray:
-        """Where nothing is left to say of any of `structures`."""
-        wanted = frozenset(structures)
-        in_scope = np.array([wanted <= scope for scope in self.scopes])[self.coverage]
-        return (in_scope | (self.labels > 0)) & (self.origin != Origin.DISPUTED)
-
-    def forget(self, where: np.ndarray) -> None:
+    def forget(self, where: np.ndarray | tuple[slice, ...]) -> None:
         for plane in (self.labels, self.origin, self.coverage):
             plane[where] = 0
 
@@ -129,3 +123,30 @@ def _fill(store: Store, mask: Mask, revision: Revision) -> None:
     np.copyto(mask.labels, guess, where=fills)
     mask.origin[fills | (mask.origin == Origin.UNLABELLED)] = Origin.PSEUDO
     mask._widen((slice(None),), revision.structures)
+
+
+def slice_makers(revisions: Sequence[Revision], shape: Sequence[int]) -> list[np.ndarray]:
+    """For each axis and each slice on it, the index in `revisions` of the last person's that drew on it, or -1.
+
+    A slice counts on the axis along which it was drawn, and a whole scan on its own slice axis.
+    """
+    makers = [np.full(size, -1) for size in shape]
+    for index, revision in enumerate(revisions):
+        if revision.source != "pseudo" and not revision.excluded:
+            for part in revision.parts:
+                makers[part.box.axis][part.box.slices[part.box.axis]] = index
+    return makers
+
+
+def open_slices(
+    revisions: Sequence[Revision], shape: Sequence[int], structures: Iterable[int], axis: int
+) -> np.ndarray:
+    """Which slices on `axis` people have not yet labelled whole, for every one of `structures`."""
+    whole, wanted = Box.whole(shape), list(structures)
+    done = np.zeros((256, shape[axis]), bool)
+    for revision in revisions:
+        if revision.source != "pseudo" and not revision.excluded:
+            for part in revision.parts:
+                if part.box.cut(axis, 0) == whole.cut(axis, 0):
+                    done[list(revision.structures), part.box.slices[axis]] = True
+    return ~done[wanted].all(0)

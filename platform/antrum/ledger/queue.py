@@ -1,5 +1,6 @@
 """The slices that wait for a person."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -24,11 +25,12 @@ def open_items(db: Connection, limit: int | None = None) -> list[QueueItem]:
     return [QueueItem(row.id, row.name, Box.from_json(row.box), row.reason, row.blind) for row in rows]
 
 
-def skipped(db: Connection) -> set[tuple[int, Box]]:
-    """The case ids and boxes that people passed over, which are not offered again."""
-    return {
-        (row.case_id, Box.from_json(row.box)) for row in db.execute(select(queue).where(queue.c.state == "skipped"))
-    }
+def skipped(db: Connection) -> dict[int, list[Box]]:
+    """By case id, the boxes that people passed over, which are not offered again."""
+    boxes = defaultdict(list)
+    for row in db.execute(select(queue).where(queue.c.state == "skipped")):
+        boxes[row.case_id].append(Box.from_json(row.box))
+    return dict(boxes)
 
 
 def refill(db: Connection, picks: Iterable[Pick], job: str | None = None) -> None:

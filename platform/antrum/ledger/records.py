@@ -87,6 +87,8 @@ class Snapshot:
     structures: dict[int, str]
     modality: str
     cases: tuple[SnapshotCase, ...] = field(repr=False)
+    drawn: tuple[int, ...] = ()
+    """The structures that training masks hold. A model is not asked to find the others."""
 
     def with_role(self, role: Role) -> list[SnapshotCase]:
         return [entry for entry in self.cases if entry.case.role == role]

@@ -67,6 +67,7 @@ structures = Table(
     metadata,
     Column("value", Integer, primary_key=True, autoincrement=False),
     Column("name", String, nullable=False, unique=True),
+    Column("late", Boolean, nullable=False),  # added when the project already had masks
 )
 
 cases = Table(
@@ -135,6 +136,13 @@ exclusions = Table(
     Column("author", String, nullable=False),
     Column("reason", String, nullable=False),
     _created(),
+)
+
+exports = Table(  # what went out, so that an edited copy that comes back is compared with the right thing
+    "exports",
+    metadata,
+    Column("revision", ForeignKey("revisions.id"), primary_key=True),  # the case's newest at the time
+    Column("pseudo", Boolean, primary_key=True),
 )
 
 jobs = Table(

@@ -12,7 +12,7 @@ from antrum.config import Settings
 from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum.ledger import cases, jobs, revisions, splits, structures
-from antrum.ledger.records import Case, Revision, Snapshot, SnapshotCase
+from antrum.ledger.records import Case, Revision, Role, Snapshot, SnapshotCase
 from antrum.ledger.schema import held_out_slices
 from antrum.store import Store
 
@@ -35,11 +35,11 @@ def take(db: Connection, store: Store, settings: Settings) -> Snapshot:
     if not known:
         raise AntrumError("the project has no scans. Add some with `antrum import PATH --labels PATH`.")
     labelled = {case.patient for case in known if case.id in masks}
-    shares = {"validation": settings.validation_share, "test": settings.test_share}
-    splits.reserve(db, {case.patient for case in known}, labelled, shares)  # type: ignore[arg-type]
+    shares: dict[Role, float] = {"validation": settings.validation_share, "test": settings.test_share}
+    splits.reserve(db, {case.patient for case in known}, labelled, shares)
     known = cases.listed(db)
-    training = {case.id: masks[case.id] for case in known if case.role == "train" and case.id in masks}
-    taught = _structures_drawn(store, list(training.values()), set(structures.listed(db)))
+    training = [case for case in known if case.role == "train" and case.id in masks]
+    taught = _structures_drawn(store, [masks[case.id] for case in training], set(structures.listed(db)))
     if not taught:
         raise AntrumError(
             "no training patient has a mask with a structure drawn in it, so there is nothing to learn from. "
@@ -50,7 +50,7 @@ def take(db: Connection, store: Store, settings: Settings) -> Snapshot:
         db.execute(update(held_out_slices).values(released=True))
     else:
         _hold_out_slices(db, store, training, settings.validation_share)
-    return current(db, settings)
+    return replace(current(db, settings), drawn=tuple(sorted(taught)))
 
 
 def current(db: Connection, settings: Settings) -> Snapshot:
@@ -59,7 +59,7 @@ def current(db: Connection, settings: Settings) -> Snapshot:
 
     def entry(case: Case) -> SnapshotCase:
         own = [] if case.role == "test" else masks.get(case.id, [])
-        return SnapshotCase(replace(case, attributes={}), tuple(own), tuple(held[case.id]))
+        return SnapshotCase(case, tuple(own), tuple(held[case.id]))
 
     return Snapshot(structures.listed(db), settings.modality, tuple(map(entry, cases.listed(db))))
 
@@ -82,7 +82,7 @@ def _held_out(db: Connection) -> dict[int, list[Box]]:
     return held
 
 
-def _hold_out_slices(db: Connection, store: Store, training: dict[int, list[Revision]], share: float) -> None:
+def _hold_out_slices(db: Connection, store: Store, training: list[Case], share: float) -> None:
     """Keep `share` of the labelled slices from training, evenly spread, among those that no model has learnt from.
 
     Slices with and without a structure are drawn apart, so that both misses and false alarms are seen.
@@ -90,9 +90,11 @@ def _hold_out_slices(db: Connection, store: Store, training: dict[int, list[Revi
     trained_up_to, held = jobs.last_trained_revision(db), _held_out(db)
     drawn: dict[tuple[int, Box], bool] = {}
     fresh = set()
-    for case_id, history in training.items():
+    for case in training:
+        case_id, history = case.id, revisions.of_case(db, case)
+        history = [revision for revision in history if revision.source != "pseudo"]
         old = [part.box for revision in history if revision.id <= trained_up_to for part in revision.parts]
-        for part in (part for revision in history for part in revision.parts):
+        for part in (part for revision in history if not revision.excluded for part in revision.parts):
             others = tuple(axis for axis in range(3) if axis != part.box.axis)
             for box, filled in zip(part.box.cuts(), store.get_array(part.labels).any(axis=others), strict=True):
                 drawn[case_id, box] = bool(filled)

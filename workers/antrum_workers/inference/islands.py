@@ -1,6 +1,7 @@
 """Dropping small detached pieces, for those structures where validation gains by it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import cc3d
 import numpy as np
@@ -33,28 +34,34 @@ def drop_islands(labels: np.ndarray, smallest: dict[int, float], voxel_volume: f
             labels[box.slices][mask[box.slices] & ~_kept(sizes * voxel_volume, volume)[pieces]] = 0
 
 
-class IslandTally:
-    """Gathers, scan by scan, what dropping one structure's islands would do to its Dice."""
+class IslandTally(NamedTuple):
+    """One structure's predicted pieces in one validation scan."""
 
-    def __init__(self) -> None:
-        self._scans: list[tuple[np.ndarray, np.ndarray, np.ndarray, int]] = []
+    volumes: np.ndarray
+    scored: np.ndarray
+    """How many of each piece's voxels people have labelled."""
+    right: np.ndarray
+    true: int
 
-    def add(self, predicted: np.ndarray, truth: np.ndarray, covered: np.ndarray, voxel_volume: float) -> None:
+    @classmethod
+    def of(cls, predicted: np.ndarray, truth: np.ndarray, covered: np.ndarray, voxel: float) -> "IslandTally | None":
+        """None if there is nothing to keep or to drop. `voxel` is one voxel's volume in mm3."""
         truth = truth & covered
-        if truth.any() and (box := Box.around(predicted)):
-            pieces, sizes = _pieces(predicted[box.slices])
-            right, scored = (np.bincount(pieces[where[box.slices]], minlength=len(sizes)) for where in (truth, covered))
-            self._scans.append((sizes[1:] * voxel_volume, right[1:], scored[1:], int(truth.sum())))
+        if not (truth.any() and (box := Box.around(predicted))):
+            return None
+        pieces, sizes = _pieces(predicted[box.slices])
+        scored, right = (np.bincount(pieces[where[box.slices]], minlength=len(sizes)) for where in (covered, truth))
+        return cls(sizes[1:] * voxel, scored[1:], right[1:], int(truth.sum()))
 
-    def best(self) -> float:
-        """The volume in mm3 under which to drop pieces; zero for none."""
-        if not self._scans:
-            return 0.0
-        candidates = CANDIDATE_SHARES * np.median([volumes.max() for volumes, *_ in self._scans])
-        dice = np.array([np.mean(list(self._dice(smallest))) for smallest in candidates])
-        return float(candidates[np.argmax(dice >= dice.max() - LEAST_GAIN)])
+    def dice(self, smallest: float) -> float:
+        kept = _kept(self.volumes, smallest)
+        return 2 * self.right[kept].sum() / (self.scored[kept].sum() + self.true)
 
-    def _dice(self, smallest: float) -> Iterable[float]:
-        for volumes, right, scored, true in self._scans:
-            kept = _kept(volumes, smallest)
-            yield 2 * right[kept].sum() / (scored[kept].sum() + true)
+
+def smallest_island(tallies: Sequence[IslandTally]) -> float:
+    """The volume in mm3 under which to drop a structure's pieces; zero for none."""
+    if not tallies:
+        return 0.0
+    candidates = CANDIDATE_SHARES * np.median([tally.volumes.max() for tally in tallies])
+    dice = np.array([np.mean([tally.dice(smallest) for tally in tallies]) for smallest in candidates])
+    return float(candidates[np.argmax(dice >= dice.max() - LEAST_GAIN)])

@@ -32,12 +32,16 @@ class BatchNorm(nn.modules.batchnorm._BatchNorm):
     def forward(self, input: Tensor) -> Tensor:
         voxels, last = input.numel() // self.num_features, input.movedim(1, -1)
         run = 1 << max(0, (self.LANES // self.num_features).bit_length() - 1)
-        if not (self.training and input.is_cpu and run > 1 and voxels % run == 0 and voxels >= run * self.FEWEST_VOXELS):
+        if not (
+            self.training and input.is_cpu and run > 1 and voxels % run == 0 and voxels >= run * self.FEWEST_VOXELS
+        ):
             return super().forward(input)
         mean, variance = self.get_buffer("running_mean"), self.get_buffer("running_var")
         means, variances = mean.repeat(run), variance.repeat(run)
         weights = self.weight.repeat(run), self.bias.repeat(run)
-        wide = batch_norm(last.reshape(voxels // run, -1), means, variances, *weights, True, self.momentum or 0, self.eps)
+        wide = batch_norm(
+            last.reshape(voxels // run, -1), means, variances, *weights, True, self.momentum or 0, self.eps
+        )
         mean.copy_(means.view(run, -1).mean(0))
         variance.copy_(variances.view(run, -1).mean(0))
         return wide.view(last.shape).movedim(-1, 1)

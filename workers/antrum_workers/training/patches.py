@@ -110,7 +110,9 @@ class Sampler:
             pixels, target = self._warped(image, codes, start, warp)
         if plan.dimensions == 2:
             target = target[len(target) // 2]
-        along = [(torch.arange(n) + at).clamp(0, m - 1) for n, at, m in zip(plan.patch, start, scan.side.shape, strict=True)]
+        along = [
+            (torch.arange(n) + at).clamp(0, m - 1) for n, at, m in zip(plan.patch, start, scan.side.shape, strict=True)
+        ]
         side = scan.side[along[0][:, None, None], along[1][:, None], along[2]]
         return pixels, side, scan.allowed.T[:, target.long()]
 
@@ -123,7 +125,9 @@ class Sampler:
             start[0] = place[0] - self._patch[0] // 2
         return start
 
-    def _warped(self, image: np.ndarray, codes: np.ndarray, start: np.ndarray, warp: np.ndarray) -> tuple[Tensor, Tensor]:
+    def _warped(
+        self, image: np.ndarray, codes: np.ndarray, start: np.ndarray, warp: np.ndarray
+    ) -> tuple[Tensor, Tensor]:
         centre = start + (self._patch - 1) / 2
         reach = centre + self._corners @ warp.T
         low, high = np.floor(reach.min(0)).astype(int), np.ceil(reach.max(0)).astype(int) + 1

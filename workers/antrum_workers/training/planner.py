@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
+from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum_workers.plan import Plan, model_axes
 from antrum_workers.training.targets import Example
@@ -37,6 +39,7 @@ SIZES = {
     ),
 }
 
+SURVEYED_SCANS = 24
 CONTEXT_SLICES = 3
 DENSE_RUN = 8
 """A 3D network needs labels on at least this many slices in a row."""
@@ -96,8 +99,10 @@ def make_plan(
     dimensions: int | None = None,
     learning_rate: float | None = None,
 ) -> Plan:
-    """`examples` are people's masks of training patients, read one at a time. At least one must hold a structure."""
-    surveys = [survey for example in examples if (survey := Survey.of(example, modality))]
+    """`examples` are people's masks of training patients, read one at a time until enough are seen."""
+    surveys = list(islice(filter(None, (Survey.of(example, modality) for example in examples)), SURVEYED_SCANS))
+    if not surveys:
+        raise AntrumError("no structure is left in the training masks once disputed and held-out voxels are set aside.")
     planes: Counter[int] = Counter()
     for survey in surveys:
         planes[survey.plane] += survey.drawn

@@ -1,0 +1,1 @@
+"""Agreement between masks, as pure functions of arrays."""

@@ -1,0 +1,1 @@
+"""Choosing what people should label next, as pure functions of arrays."""

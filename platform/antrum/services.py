@@ -1,0 +1,36 @@
+"""A project's ledger, store and registry, wherever they are."""
+
+from pathlib import Path
+
+from sqlalchemy import URL
+
+from antrum.config import Settings
+from antrum.ledger.database import Ledger
+from antrum.registry import DATABASE, Registry
+from antrum.store import Store
+
+
+def located(settings: Settings, folder: Path) -> Settings:
+    """The settings with every service's URL filled in: the project folder's, for those that have none."""
+
+    def sqlite(file: str) -> str:
+        return URL.create("sqlite", database=str(folder / file)).render_as_string()
+
+    store = (
+        settings.store
+        if "://" in (settings.store or "")
+        else str(folder / Path(settings.store or "store").expanduser())
+    )
+    urls = {"ledger": settings.ledger or sqlite("ledger.db"), "registry": settings.registry or sqlite(DATABASE)}
+    return settings.model_copy(update=urls | {"store": store})
+
+
+class Services:
+    """All that a job's driver has of a project: it needs no folder."""
+
+    def __init__(self, settings: Settings, *, create: bool = False) -> None:
+        """`settings` must be `located`."""
+        self.settings = settings
+        self.ledger = Ledger(settings.ledger or "", create=create)
+        self.store = Store(settings.store or "")
+        self.registry = Registry(settings.registry, settings.name)

@@ -1,0 +1,40 @@
+"""What all tests share. A test that needs more than Python skips with a reason, and fails for it in CI."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from antrum import Project
+
+SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome, report.longrepr = "failed", f"skipped in CI: {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_user_folders(tmp_path_factory):
+    """Pseudonym keys go to a scratch folder, and no test reaches a Ray or an MLflow of the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("ANTRUM_USER_DATA", str(tmp_path_factory.mktemp("user-data")))
+        for name in [name for name in os.environ if name.startswith(("RAY_", "MLFLOW_TRACKING", "MLFLOW_REGISTRY"))]:
+            patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not SHARED_DATA.is_dir():
+        pytest.skip("needs the real scans in ../shared/data, beside the checkout")
+    return SHARED_DATA
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project.init(tmp_path / "project", {1: "bone", 2: "septum"})

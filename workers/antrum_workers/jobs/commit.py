@@ -1,0 +1,67 @@
+"""Recording what the workers made. Only the driver does this, and doing it twice changes nothing."""
+
+from pydantic import TypeAdapter
+
+from antrum.evaluation import Evaluation, validation_cases
+from antrum.ledger import cases, jobs, models, queue, revisions, snapshots
+from antrum.queueing import choose
+from antrum.services import Services
+from antrum.training import Outcome
+from antrum_workers.jobs.messages import Manifest
+from antrum_workers.jobs.register import crown, register
+
+
+def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
+    with services.ledger.read() as db:
+        if any(model.job == job.id for model in models.listed(db).values()):
+            return
+    snapshot = snapshots.load(services.store, job.snapshot)
+    validation = Evaluation.of(validation_cases(snapshot), manifest.validation)
+    version = register(services, job, manifest, validation)
+    champion, verdict = _judge(version, services.registry.champion(), manifest)
+    picks = []
+    if job.kind == "round":
+        scores = {case: (mask.axis, mask.scores) for case, mask in manifest.pseudo.items()}
+        picks = choose(services, scores, manifest.plane, job.request.recipe, seed=version)
+    outcome = Outcome(
+        version=version,
+        model_uri=f"models:/{services.settings.name}/{version}",
+        parent=job.request.parent,
+        snapshot=manifest.snapshot,
+        plan=manifest.plan,
+        steps=manifest.steps,
+        workers=job.request.workers,
+        validation=validation,
+        champion=champion,
+        verdict=verdict,
+        pseudo_labelled=len(manifest.pseudo),
+        queued=len(picks),
+        queued_reserved=sum(pick.case.role != "train" for pick in picks),
+    )
+    with services.ledger.write() as db:
+        patients = tuple(manifest.patients)
+        models.add(db, models.Model(version, job.id, job.request.parent, manifest.snapshot, manifest.model, patients))
+        for case in cases.listed(db, with_excluded=True):
+            if mask := manifest.pseudo.get(case.id):
+                revisions.add_pseudo(db, case, mask.labels, structures=manifest.structures, model=version)
+        if job.kind == "round":
+            queue.refill(db, picks, job.id)
+        jobs.end(db, job.id, "finished", result=TypeAdapter(Outcome).dump_python(outcome, mode="json"))
+        if champion == version:
+            crown(services, version)  # last, so that if MLflow fails nothing is recorded and a second try does all
+
+
+def _judge(version: int, champion: int | None, manifest: Manifest) -> tuple[int, str]:
+    """Which version should hold the alias, and why."""
+    if champion is None or champion == version:
+        return version, "there was none before"
+    if manifest.rival != champion:
+        return (
+            champion,
+            "the alias moved during the job, or is on another project's model, so the two were not compared",
+        )
+    if manifest.duel is None:
+        return champion, "there are no validation masks to compare them on"
+    own, theirs = manifest.duel
+    verdict = f"validation Dice {own:.4f} for version {version} against {theirs:.4f} for version {champion}"
+    return version if own >= theirs else champion, verdict
