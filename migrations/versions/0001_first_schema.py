@@ -163,3 +163,8 @@ def upgrade() -> None:
                     f"CREATE TRIGGER no_{action}_{table} BEFORE {action} ON {table} "
                     f"BEGIN SELECT RAISE(ABORT, '{table} are only ever added'); END"
                 )
+        for name, action in (("update", "UPDATE OF id, scan, fingerprint, shape"), ("delete", "DELETE")):
+            op.execute(
+                f"CREATE TRIGGER no_{name}_cases BEFORE {action} ON cases "
+                "BEGIN SELECT RAISE(ABORT, 'scans never change'); END"
+            )

@@ -9,7 +9,7 @@ from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry
 from antrum.ledger import cases, queue, revisions, structures
-from antrum.ledger.masks import compose
+from antrum.ledger.masks import compose, disputed_slices
 from antrum.ledger.records import Case, Revision
 from antrum.services import Services
 
@@ -31,6 +31,8 @@ class View:
     """The case's newest revision, which a save of this view names."""
     blind: bool
     """A test patient's: no model's mask is shown."""
+    rival: np.ndarray
+    """Where `origin` says that a voxel is disputed, the other person's label."""
 
 
 def _blind(case: Case) -> bool:
@@ -48,7 +50,7 @@ def view(services: Services, name: str, box: Box | None = None) -> View:
     mask = compose(services.store, history, box, pseudo=not _blind(case))
     image, geometry = services.store.get_voxels(case.scan, box.slices), services.store.get_geometry(case.scan)
     parent = history[-1].id if history else None
-    return View(case.name, box, geometry, image, mask.labels, mask.origin, known, parent, _blind(case))
+    return View(case.name, box, geometry, image, mask.labels, mask.origin, known, parent, _blind(case), mask.rival)
 
 
 def save(
@@ -65,6 +67,8 @@ def save(
 ) -> Revision:
     """Record a person's labels for `box`, and close the queue's items that they cover. Returns once committed.
 
+    If someone else meanwhile gave the same voxels other labels, both saves are kept and the slice is queued again.
+
     Args:
         parent: the `View.parent` of what they were shown.
         scope: the structures that they were shown, and so answer for.
@@ -79,4 +83,15 @@ def save(
     with services.ledger.write() as db:
         revision = revisions.commit(db, case, mask, author=author, key=key, seconds=seconds)
         queue.settle(db, case, revision)
+    queue_disputes(services, case, revision)
     return revision
+
+
+def queue_disputes(services: Services, case: Case, revision: Revision) -> list[Box]:
+    """Queue and return the slices on which a committed revision is disputed. Arrays are read with no lock held."""
+    with services.ledger.read() as db:
+        history = revisions.of_case(db, case)
+    if boxes := disputed_slices(services.store, history, revision):
+        with services.ledger.write() as db:
+            queue.add_disputes(db, case, revision, boxes)
+    return boxes

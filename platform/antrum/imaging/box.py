@@ -27,7 +27,7 @@ class Box(NamedTuple):
     @classmethod
     def around(cls, voxels: np.ndarray) -> "Box | None":
         """The smallest box that holds every non-zero voxel, or None if there is none."""
-        rows_and_columns = voxels.any(axis=0)
+        rows_and_columns = np.asarray(voxels.any(axis=0))
         if not rows_and_columns.any():
             return None
         profiles = voxels.any(axis=(1, 2)), rows_and_columns.any(axis=1), rows_and_columns.any(axis=0)
@@ -72,6 +72,11 @@ class Box(NamedTuple):
 
     def holds(self, other: "Box") -> bool:
         return self.overlap(other) == other
+
+    def crosses(self, other: "Box") -> bool:
+        """Whether the two share only a line, as slices on different axes do."""
+        shared = self.overlap(other)
+        return shared is not None and shared.shape.count(1) > max(1, self.shape.count(1), other.shape.count(1))
 
     def inside(self, outer: "Box") -> tuple[slice, ...]:
         """What indexes this box in an array that holds just `outer`."""

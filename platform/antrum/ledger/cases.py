@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import Connection, Row, func, insert, select, update
+from sqlalchemy import Connection, Row, insert, select, update
 
 from antrum.errors import AntrumError, unknown
 from antrum.imaging.box import Index, as_index
@@ -54,17 +54,18 @@ def add(
     if twin := with_fingerprint(db, fingerprint):
         raise AntrumError(f"this scan is already in the project as case {twin.name!r}.")
     # Exported files would overwrite each other where the file system ignores letter case.
-    if taken := db.scalar(select(cases.c.name).where(func.lower(cases.c.name) == func.lower(name))):
+    if taken := next((n for n in db.scalars(select(cases.c.name)).all() if n.casefold() == name.casefold()), None):
         raise AntrumError(
             f"case {taken!r} already holds another scan, and scans never change. Give this one a new name."
         )
-    row = {"scan": scan, "fingerprint": fingerprint, "shape": shape, "attributes": attributes}
+    row = {"scan": scan, "fingerprint": fingerprint, "shape": as_index(shape), "attributes": attributes}
     db.execute(insert(cases).values(name=name, patient=checked_name("patient", patient), **row))
     return get(db, name)
 
 
 def describe(db: Connection, case: Case, attributes: dict[str, str]) -> bool:
     """Add to or correct a case's attributes. Returns whether anything changed."""
+    case = get(db, case.name)
     merged = case.attributes | attributes
     if merged != case.attributes:
         db.execute(update(cases).where(cases.c.id == case.id).values(attributes=merged))
@@ -73,7 +74,7 @@ def describe(db: Connection, case: Case, attributes: dict[str, str]) -> bool:
 
 def move(db: Connection, case: Case, patient: str) -> Case:
     """Give a case to another patient, which is possible until a split holds its present one."""
-    patient = checked_name("patient", patient)
+    case, patient = get(db, case.name), checked_name("patient", patient)
     if patient == case.patient:
         return case
     if case.role:

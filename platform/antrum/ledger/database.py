@@ -34,7 +34,8 @@ def refuse_network_folder(path: Path) -> None:
 
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     connection.isolation_level = None  # transactions are begun in Ledger._transaction, with the lock that they need
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON"):
+    # Without recursive triggers, INSERT OR REPLACE would delete rows past the triggers that forbid it.
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "recursive_triggers = ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 
@@ -52,7 +53,7 @@ class Ledger:
             file = Path(address.database or "")
             if not (create or file.is_file()):
                 raise AntrumError(f"the ledger {file} is missing. Restore it from a backup.")
-            refuse_network_folder(file.parent)
+            refuse_network_folder(file.resolve().parent)
             event.listen(self._engine, "connect", _configure_sqlite)
         with self.read() as db:
             exists = inspect(db).has_table("alembic_version")

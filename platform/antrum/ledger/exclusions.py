@@ -5,6 +5,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, false, func, insert, select
 
+from antrum.errors import AntrumError
 from antrum.ledger.schema import cases, exclusions, revisions
 
 
@@ -28,6 +29,9 @@ REVISION_EXCLUDED = _latest(exclusions.c.revision == revisions.c.id)
 
 
 def record(db: Connection, case_id: int, revision: int | None, *, excluded: bool, author: str, reason: str) -> None:
+    """Exclude a case, or one `revision` of it, or bring it back."""
+    if revision is not None and db.scalar(select(revisions.c.case_id).where(revisions.c.id == revision)) != case_id:
+        raise AntrumError(f"this case has no revision {revision}. `antrum history CASE` lists its revisions.")
     db.execute(
         insert(exclusions).values(case_id=case_id, revision=revision, excluded=excluded, author=author, reason=reason)
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import product
 
 import numpy as np
 
@@ -32,12 +33,15 @@ class Mask:
     origin: np.ndarray
     coverage: np.ndarray
     """For each voxel, an index into `scopes`."""
+    rival: np.ndarray
+    """Where a voxel is disputed, the later of the two labels; `labels` has the earlier. Elsewhere zero."""
     scopes: list[frozenset[int]] = field(default_factory=lambda: [frozenset()])
     """The sets of structures that voxels were labelled for. The first is empty: not labelled."""
 
     @classmethod
     def empty(cls, box: Box) -> "Mask":
-        return cls(box, *(np.zeros(box.shape, np.uint8) for _ in range(3)))
+        labels, origin, coverage, rival = (np.zeros(box.shape, np.uint8) for _ in range(4))
+        return cls(box, labels, origin, coverage, rival)
 
     def covers(self, structure: int) -> np.ndarray:
         """Where it is known whether a voxel is `structure`. A voxel of another structure is known not to be."""
@@ -47,16 +51,20 @@ class Mask:
     def forget(self, where: np.ndarray | tuple[slice, ...]) -> None:
         for plane in (self.labels, self.origin, self.coverage):
             plane[where] = 0
+        if self.rival.any():
+            self.rival[where] = 0
 
     def _widen(self, region: tuple[slice, ...], structures: Sequence[int]) -> None:
-        coverage = self.coverage[region]
-        widened = np.zeros(len(self.scopes), np.uint8)
-        for index in np.unique(coverage) if coverage.any() else [0]:
+        used = np.unique(self.coverage[region]) if self.coverage[region].any() else [0]
+        widened = np.zeros(len(self.scopes), int)
+        for index in used:
             scope = self.scopes[index].union(structures)
             if scope not in self.scopes:
                 self.scopes.append(scope)
             widened[index] = self.scopes.index(scope)
-        coverage[...] = widened[coverage] if coverage.any() else widened[0]
+        self.coverage = self.coverage.astype(np.min_scalar_type(len(self.scopes) - 1), copy=False)
+        widened = widened.astype(self.coverage.dtype)
+        self.coverage[region] = widened[self.coverage[region]] if len(used) > 1 else widened[used[0]]
 
 
 def among(labels: np.ndarray, values: Iterable[int]) -> np.ndarray:
@@ -92,24 +100,35 @@ def _edits(store: Store, part: Part, box: Box) -> np.ndarray:
 def _apply(store: Store, mask: Mask, revision: Revision, part: Part, box: Box, unseen: list[Revision]) -> None:
     """Lay a person's part over the mask. Edits that they had not seen stand, or are disputed if they differ."""
     region = box.inside(mask.box)
-    labels, origin = mask.labels[region], mask.origin[region]
-    sent = store.get_array(part.labels, box.inside(part.box))
-    speaks = (sent > 0) | among(labels, revision.structures) | (labels == 0)
-    theirs = np.zeros(box.shape, bool)
-    for other in unseen:
-        for other_part in other.parts:
-            if shared := other_part.box.overlap(box):
-                at = shared.inside(box)
-                # Their zero says nothing of a structure that they did not cover.
-                relevant = (labels[at] > 0) | among(sent[at], (0, *other.structures))
-                theirs[at] |= _edits(store, other_part, shared) & relevant
-    if theirs.any():
-        differs = theirs & speaks & (sent != labels)
-        origin[differs & _edits(store, part, box)] = Origin.DISPUTED
-        speaks &= ~(differs | (theirs & (origin == Origin.DISPUTED)))
+    labels, origin, rival = mask.labels[region], mask.origin[region], mask.rival[region]
+    sent, scope = store.get_array(part.labels, box.inside(part.box)), (0, *revision.structures)
+    # A zero neither erases a structure that its author did not answer for, nor settles a dispute about one.
+    speaks = (sent > 0) | among(labels, scope)
+    if any_rival := rival.any():
+        speaks &= (sent > 0) | among(rival, scope)
+    if unseen:
+        clash = _contradicted(store, sent, scope, box, unseen) & ((sent != labels) | (origin == Origin.DISPUTED))
+        disputed = clash & speaks & (sent != labels) & _edits(store, part, box)
+        origin[disputed], rival[disputed] = Origin.DISPUTED, sent[disputed]
+        speaks &= ~clash
+    if any_rival:
+        rival[speaks] = 0
     np.copyto(labels, sent, where=speaks)
     np.copyto(origin, np.uint8(Origin[revision.source.upper()]), where=speaks)
     mask._widen(region, revision.structures)
+
+
+def _contradicted(store: Store, sent: np.ndarray, scope: Sequence[int], box: Box, others: list[Revision]) -> np.ndarray:
+    """Where an edit in `others` and the labels `sent` for `box` cannot both be true."""
+    clash = np.zeros(box.shape, bool)
+    for other in others:
+        for part in other.parts:
+            if shared := part.box.overlap(box):
+                at = shared.inside(box)
+                mine, theirs = sent[at], store.get_array(part.labels, shared.inside(part.box))
+                both_speak = ((mine > 0) | among(theirs, scope)) & ((theirs > 0) | among(mine, other.structures))
+                clash[at] |= both_speak & (mine != theirs) & _edits(store, part, shared)
+    return clash
 
 
 def _fill(store: Store, mask: Mask, revision: Revision) -> None:
@@ -123,6 +142,16 @@ def _fill(store: Store, mask: Mask, revision: Revision) -> None:
     np.copyto(mask.labels, guess, where=fills)
     mask.origin[fills | (mask.origin == Origin.UNLABELLED)] = Origin.PSEUDO
     mask._widen((slice(None),), revision.structures)
+
+
+def disputed_slices(store: Store, revisions: Sequence[Revision], revision: Revision) -> list[Box]:
+    """The slices of `revision` that are in dispute, where it met a save that its author had not seen."""
+    unseen = [r for r in revisions if (revision.parent or 0) < r.id < revision.id and r.source != "pseudo"]
+    boxes = []
+    for whole in (part.box for part in revision.parts if any(other.touches(part.box) for other in unseen)):
+        disputed = compose(store, revisions, whole).origin == Origin.DISPUTED
+        boxes += [box for box in whole.cuts() if disputed[box.inside(whole)].any()]
+    return boxes
 
 
 def slice_makers(revisions: Sequence[Revision], shape: Sequence[int]) -> list[np.ndarray]:
@@ -143,10 +172,11 @@ def open_slices(
 ) -> np.ndarray:
     """Which slices on `axis` people have not yet labelled whole, for every one of `structures`."""
     whole, wanted = Box.whole(shape), list(structures)
-    done = np.zeros((256, shape[axis]), bool)
+    done = [np.zeros((256, size), bool) for size in shape]
     for revision in revisions:
         if revision.source != "pseudo" and not revision.excluded:
-            for part in revision.parts:
-                if part.box.cut(axis, 0) == whole.cut(axis, 0):
-                    done[list(revision.structures), part.box.slices[axis]] = True
-    return ~done[wanted].all(0)
+            for part, along in product(revision.parts, range(3)):
+                if part.box.cut(along, 0) == whole.cut(along, 0):
+                    done[along][list(revision.structures), part.box.slices[along]] = True
+    everywhere = np.any([slices.all(1) for slices in done], axis=0)
+    return ~(done[axis] | everywhere[:, None])[wanted].all(0)

@@ -39,6 +39,8 @@ def add(db: Connection, model: Model) -> None:
 def refuse_seen(db: Connection, version: int, held_out: Iterable[str]) -> None:
     """Raise if any of these patients trained this version or one that it descends from."""
     known, patients = listed(db), set(held_out)
+    if version not in known:
+        raise AntrumError(f"this project did not train a model version {version}, so whom it has seen is not known.")
     ancestor: int | None = version
     while ancestor is not None:
         if seen := patients.intersection(known[ancestor].patients):

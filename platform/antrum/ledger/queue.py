@@ -7,9 +7,12 @@ from typing import NamedTuple
 from sqlalchemy import Connection, insert, select, update
 
 from antrum.imaging.box import Box
+from antrum.ledger import revisions, structures
 from antrum.ledger.exclusions import CASE_EXCLUDED
 from antrum.ledger.records import Case, QueueItem, Revision
 from antrum.ledger.schema import cases, queue
+
+DISPUTE = "Two people labelled some of these voxels differently. Decide between them."
 
 
 class Pick(NamedTuple):
@@ -19,9 +22,9 @@ class Pick(NamedTuple):
 
 
 def open_items(db: Connection, limit: int | None = None) -> list[QueueItem]:
-    """In the order in which to take them."""
+    """In the order in which to take them: disputes first."""
     waiting = select(queue, cases.c.name).join(cases).where(queue.c.state == "open", ~CASE_EXCLUDED)
-    rows = db.execute(waiting.order_by(queue.c.id).limit(limit))
+    rows = db.execute(waiting.order_by(queue.c.revision.is_(None), queue.c.id).limit(limit))
     return [QueueItem(row.id, row.name, Box.from_json(row.box), row.reason, row.blind) for row in rows]
 
 
@@ -34,10 +37,22 @@ def skipped(db: Connection) -> dict[int, list[Box]]:
 
 
 def refill(db: Connection, picks: Iterable[Pick], job: str | None = None) -> None:
-    """Replace what is still open. A test patient's slices are always drawn blind."""
-    db.execute(update(queue).where(queue.c.state == "open").values(state="replaced"))
-    for case, box, reason in picks:
-        db.execute(insert(queue).values(case_id=case.id, box=box, reason=reason, blind=case.role == "test", job=job))
+    """Replace what is still open, but for disputes. A test patient's slices are always drawn blind."""
+    db.execute(update(queue).where(queue.c.state == "open", queue.c.revision.is_(None)).values(state="replaced"))
+    for pick in picks:
+        _add(db, pick, job=job)
+
+
+def add_disputes(db: Connection, case: Case, revision: Revision, boxes: Iterable[Box]) -> None:
+    """Queue the slices on which `revision` is disputed, for someone to settle. Doing it again changes nothing."""
+    known = db.scalars(select(queue.c.box).where(queue.c.revision == revision.id, queue.c.reason == DISPUTE))
+    for box in sorted(set(boxes).difference(map(Box.from_json, known))):
+        _add(db, Pick(case, box, DISPUTE), revision=revision.id)
+
+
+def _add(db: Connection, pick: Pick, **columns: object) -> None:
+    case, box, reason = pick
+    db.execute(insert(queue).values(case_id=case.id, box=box, reason=reason, blind=case.role == "test", **columns))
 
 
 def skip(db: Connection, item: int) -> None:
@@ -45,7 +60,15 @@ def skip(db: Connection, item: int) -> None:
 
 
 def settle(db: Connection, case: Case, revision: Revision) -> None:
-    """Close the items that a person's revision covers, however it was made."""
+    """Close the items that a person's revision answers, however it was made.
+
+    An item stays open while a structure is still not labelled on it, and a dispute until someone who saw it saves.
+    """
+    people = [r for r in revisions.of_case(db, case) if r.source != "pseudo" and not r.excluded]
+    wanted = structures.listed(db).keys()
     for row in db.execute(select(queue).where(queue.c.case_id == case.id, queue.c.state == "open")).all():
-        if any(part.box.holds(Box.from_json(row.box)) for part in revision.parts):
+        box = Box.from_json(row.box)
+        answers = [r for r in people if any(part.box.holds(box) for part in r.parts)]
+        complete = wanted <= {structure for answer in answers for structure in answer.structures}
+        if complete and revision.id in {r.id for r in answers} and (row.revision or 0) <= (revision.parent or 0):
             db.execute(update(queue).where(queue.c.id == row.id).values(state="done", revision=revision.id))

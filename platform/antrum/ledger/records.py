@@ -36,6 +36,8 @@ class Part:
     """The digest of the box's labels, exactly as they were sent."""
     edits: str | None = None
     """The digest of which voxels the author changed or drew afresh. None: all of them."""
+    present: tuple[int, ...] | None = None
+    """The structures that its labels hold, so that looking for one reads few arrays. None: not recorded."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from antrum.ledger.records import Case, Part, Revision, Source
 from antrum.ledger.schema import revisions
 from antrum.store import Store
 
+_PSEUDO_KEY = "pseudo:"
 _REVISIONS = select(revisions, REVISION_EXCLUDED.label("excluded")).order_by(revisions.c.id)
 
 
@@ -33,8 +34,15 @@ class Draft:
     changed: int
 
 
+def _part(stored: dict[str, Any]) -> Part:
+    present = stored.get("present")
+    return Part(
+        Box.from_json(stored["box"]), stored["labels"], stored["edits"], None if present is None else tuple(present)
+    )
+
+
 def _revision(row: Row[Any]) -> Revision:
-    parts = tuple(Part(Box.from_json(part["box"]), part["labels"], part["edits"]) for part in row.parts)
+    parts = tuple(map(_part, row.parts))
     return Revision(
         *(row.id, row.source, parts, tuple(row.structures), row.parent, row.author, row.model),
         *(row.changed, row.note, row.seconds, row.created, bool(row.excluded)),
@@ -85,22 +93,27 @@ def draft(
     if parent is not None and parent not in {revision.id for revision in history}:
         raise AntrumError(f"revision {parent} is not one of case {case.name}'s, so it cannot be this save's parent.")
     seen = [revision for revision in history if revision.id <= (parent or 0) and not revision.excluded]
-    scope = tuple(sorted(structures))
+    scope = tuple(sorted(set(map(int, structures))))
+    if not scope or not 1 <= scope[0] <= scope[-1] <= structure_table.MAX_VALUE:
+        raise AntrumError(f"case {case.name}: a mask must answer for some structures, by value, not {list(scope)}.")
     parts, models, changed, corrects = [], set(), 0, False
-    for box, sent in drawn:
+    for given, sent in drawn:
+        box = Box.from_json(given)
         labels = _checked(case, box, sent, scope)
         before = compose(store, seen, box, pseudo=saw_pseudo)
-        shown = np.logical_or.reduce([before.covers(structure) for structure in scope]) | (before.origin > 0)
+        shown = np.logical_or.reduce([before.covers(structure) for structure in scope])
         differs = (labels != before.labels) & ((labels > 0) | among(before.labels, scope))
-        edits = differs | ~shown | (before.origin == Origin.DISPUTED)
-        parts.append(Part(box, store.put_array(labels), None if edits.all() else store.put_array(edits)))
+        edits = differs | ~shown
+        present = tuple(structure for structure in scope if (labels == structure).any())
+        parts.append(Part(box, store.put_array(labels), None if edits.all() else store.put_array(edits), present))
         changed += int(differs.sum())
-        earlier = [r for r in seen if r.source != "pseudo" and r.touches(box) and set(r.structures) & set(scope)]
+        earlier = [revision for revision in seen if revision.source != "pseudo"]
         if (before.origin == Origin.PSEUDO).any() and (pseudo := latest_pseudo(seen)):
             earlier.append(pseudo)
-        corrects |= bool(earlier)
-        # One line where a slice crosses another plane's corrected slice does not make it a model's.
-        models |= {r.model for r in earlier if r.model and any(part.box.holds(box) for part in r.parts)}
+        under = [(r, part.box) for r in earlier if set(r.structures) & set(scope) for part in r.parts]
+        # The one line that a slice shares with a slice of another plane makes it neither a correction nor a model's.
+        corrects |= any(other.overlap(box) and not other.crosses(box) for _, other in under)
+        models |= {revision.model for revision, other in under if revision.model and other.holds(box)}
     if not parts:
         raise AntrumError(f"case {case.name}: this mask covers no voxel.")
     return Draft("corrected" if corrects else "manual", tuple(parts), scope, parent, max(models, default=None), changed)
@@ -122,8 +135,11 @@ def commit(
     if unlisted := set(mask.structures) - structure_table.listed(db).keys():
         raise AntrumError(f"the project has no structure with the value {min(unlisted)}.")
     key = key or uuid.uuid4().hex
+    if key.startswith(_PSEUDO_KEY):
+        raise AntrumError(f"keys that start with {_PSEUDO_KEY!r} are kept for models' masks. Choose another.")
     if first := with_key(db, key):
-        if [(part.box, part.labels) for part in first.parts] != [(part.box, part.labels) for part in mask.parts]:
+        owner = db.scalar(select(revisions.c.case_id).where(revisions.c.id == first.id))
+        if (owner, first.author, _content(first)) != (case.id, author.strip(), _content(mask)):
             raise AntrumError(f"the key {key!r} was used for another mask. Send each save under a key of its own.")
         return first
     return _insert(db, case, mask, key, author=author.strip(), note=note, seconds=seconds)
@@ -131,10 +147,16 @@ def commit(
 
 def add_pseudo(db: Connection, case: Case, labels: str, *, structures: Iterable[int], model: int) -> Revision:
     """Add a model's mask of the whole scan, from its digest. Adding it again changes nothing."""
-    key = f"pseudo:{model}:{case.id}"
+    key = f"{_PSEUDO_KEY}{model}:{case.id}"
     parent = db.scalar(select(func.max(revisions.c.id)).where(revisions.c.case_id == case.id))
-    mask = Draft("pseudo", (Part(Box.whole(case.shape), labels),), tuple(sorted(structures)), parent, model, 0)
+    mask = Draft(
+        "pseudo", (Part(Box.whole(case.shape), labels),), tuple(sorted(map(int, structures))), parent, model, 0
+    )
     return with_key(db, key) or _insert(db, case, mask, key, note="")
+
+
+def _content(mask: Draft | Revision) -> object:
+    return mask.structures, [(part.box, part.labels) for part in mask.parts]
 
 
 def _insert(db: Connection, case: Case, mask: Draft, key: str, **columns: Any) -> Revision:
@@ -148,7 +170,8 @@ def _checked(case: Case, box: Box, labels: np.ndarray, scope: tuple[int, ...]) -
         raise AntrumError(f"case {case.name}: the box from {box.start} to {box.stop} is not inside {case.shape}.")
     if labels.shape != box.shape:
         raise AntrumError(f"case {case.name}: labels of shape {labels.shape} do not fit a box of {box.shape}.")
-    small = labels.astype(np.uint8, copy=False)
+    with np.errstate(invalid="ignore"):
+        small = labels.astype(np.uint8, copy=False)
     if (strays := labels[(small != labels) | ~among(small, (0, *scope))]).size:
         raise AntrumError(f"case {case.name}: the label value {strays[0]} is not one of {list(scope)}.")
     return small

@@ -181,7 +181,7 @@ queue = Table(
     Column("blind", Boolean, nullable=False),
     Column("job", ForeignKey("jobs.id")),
     Column("state", String, nullable=False, default="open", index=True),
-    Column("revision", ForeignKey("revisions.id")),
+    Column("revision", ForeignKey("revisions.id")),  # once done, its answer; before, the save that raised a dispute
     _created(),
     CheckConstraint("state IN ('open', 'done', 'skipped', 'replaced')", name="state"),
 )

@@ -1,6 +1,6 @@
 """Fixing what a job may train and validate on."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from antrum.config import Settings
 from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum.ledger import cases, jobs, revisions, splits, structures
+from antrum.ledger.masks import Origin, compose
 from antrum.ledger.records import Case, Revision, Role, Snapshot, SnapshotCase
 from antrum.ledger.schema import held_out_slices
 from antrum.store import Store
@@ -19,6 +20,8 @@ from antrum.store import Store
 FEWEST_SLICES_TO_HOLD_ONE_OUT = 3
 
 _SNAPSHOT = TypeAdapter(Snapshot)
+_Slice = tuple[int, Box]
+"""A case's id and a box."""
 
 
 def save(store: Store, snapshot: Snapshot) -> str:
@@ -65,14 +68,23 @@ def current(db: Connection, settings: Settings) -> Snapshot:
 
 
 def _structures_drawn(store: Store, histories: Sequence[Sequence[Revision]], wanted: set[int]) -> set[int]:
-    """Which of `wanted` appear in these masks. Stops reading once all have."""
+    """Which of `wanted` these cases' masks hold as they now stand. Reads only boxes that may add to the answer."""
     found: set[int] = set()
-    for revision in (revision for history in histories for revision in history):
-        for part in revision.parts:
-            if missing := (wanted - found).intersection(revision.structures):
-                labels = store.get_array(part.labels)
-                found |= missing.intersection(np.unique(labels[labels > 0]).tolist())
+    for history in histories:
+        for part in (part for revision in history for part in revision.parts):
+            if (wanted - found).intersection(wanted if part.present is None else part.present):
+                found |= wanted & _values(_undisputed(store, history, part.box))
     return found
+
+
+def _undisputed(store: Store, history: Sequence[Revision], box: Box) -> np.ndarray:
+    mask = compose(store, history, box)
+    mask.labels[mask.origin == Origin.DISPUTED] = 0
+    return mask.labels
+
+
+def _values(labels: np.ndarray) -> set[int]:
+    return set(np.flatnonzero(np.bincount(labels[labels > 0])).tolist())
 
 
 def _held_out(db: Connection) -> dict[int, list[Box]]:
@@ -85,26 +97,41 @@ def _held_out(db: Connection) -> dict[int, list[Box]]:
 def _hold_out_slices(db: Connection, store: Store, training: list[Case], share: float) -> None:
     """Keep `share` of the labelled slices from training, evenly spread, among those that no model has learnt from.
 
-    Slices with and without a structure are drawn apart, so that both misses and false alarms are seen.
+    Slices with and without a structure are drawn apart, so that both misses and false alarms are seen. Every
+    structure keeps a slice to be learnt from.
     """
-    trained_up_to, held = jobs.last_trained_revision(db), _held_out(db)
-    drawn: dict[tuple[int, Box], bool] = {}
-    fresh = set()
-    for case in training:
-        case_id, history = case.id, revisions.of_case(db, case)
-        history = [revision for revision in history if revision.source != "pseudo"]
-        old = [part.box for revision in history if revision.id <= trained_up_to for part in revision.parts]
-        for part in (part for revision in history if not revision.excluded for part in revision.parts):
-            others = tuple(axis for axis in range(3) if axis != part.box.axis)
-            for box, filled in zip(part.box.cuts(), store.get_array(part.labels).any(axis=others), strict=True):
-                drawn[case_id, box] = bool(filled)
-                if box not in held[case_id] and not any(earlier.holds(box) or box.holds(earlier) for earlier in old):
-                    fresh.add((case_id, box))
+    drawn, fresh = _labelled_slices(db, store, training)
+    held = {(case_id, box) for case_id, boxes in _held_out(db).items() for box in boxes} & drawn.keys()
+    teaching = Counter(structure for key in drawn.keys() - held for structure in drawn[key])
+    for row in db.execute(select(held_out_slices).where(~held_out_slices.c.released)).all():
+        key = row.case_id, Box.from_json(row.box)
+        if key in held and any(teaching[structure] == 0 for structure in drawn[key]):
+            db.execute(update(held_out_slices).where(held_out_slices.c.id == row.id).values(released=True))
+            held.remove(key)
+            teaching.update(drawn[key])
     for filled in (True, False):
-        slices = sorted(key for key in drawn if drawn[key] == filled)
+        slices = sorted(key for key in drawn if bool(drawn[key]) == filled)
         least = filled and share > 0 and len(slices) >= FEWEST_SLICES_TO_HOLD_ONE_OUT
-        wanted = max(round(share * len(slices)), least) - sum(box in held[case_id] for case_id, box in slices)
-        free = [key for key in slices if key in fresh]
+        wanted = max(round(share * len(slices)), least) - len(held.intersection(slices))
+        free = [key for key in slices if key in fresh and key not in held and all(teaching[s] > 1 for s in drawn[key])]
         count = min(wanted, len(free))
-        for case_id, box in (free[int((n + 0.5) * len(free) / count)] for n in range(count)):
-            db.execute(insert(held_out_slices).values(case_id=case_id, box=box))
+        for key in (free[int((n + 0.5) * len(free) / count)] for n in range(count)):
+            if all(teaching[structure] > 1 for structure in drawn[key]):
+                teaching.subtract(drawn[key])
+                db.execute(insert(held_out_slices).values(case_id=key[0], box=key[1]))
+
+
+def _labelled_slices(db: Connection, store: Store, training: list[Case]) -> tuple[dict[_Slice, set[int]], set[_Slice]]:
+    """The structures on each slice that people labelled, and the slices whose labels no job has been given."""
+    trained_up_to = jobs.last_trained_revision(db)
+    drawn, fresh = {}, set()
+    for case in training:
+        history = [revision for revision in revisions.of_case(db, case) if revision.source != "pseudo"]
+        old = {part.box for revision in history if revision.id <= trained_up_to for part in revision.parts}
+        for whole in {part.box for revision in history if not revision.excluded for part in revision.parts}:
+            labels = _undisputed(store, history, whole)
+            for box in whole.cuts():
+                drawn[case.id, box] = _values(labels[box.inside(whole)])
+                if not any(earlier.overlap(box) and not earlier.crosses(box) for earlier in old):
+                    fresh.add((case.id, box))
+    return drawn, fresh

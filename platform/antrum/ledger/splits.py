@@ -8,6 +8,7 @@ from sqlalchemy import Connection, insert, select
 
 from antrum.errors import AntrumError
 from antrum.ledger.cases import PROJECT_SPLIT
+from antrum.ledger.names import checked_name
 from antrum.ledger.records import Role
 from antrum.ledger.schema import assignments
 
@@ -21,6 +22,7 @@ def roles(db: Connection, split: str = PROJECT_SPLIT) -> dict[str, Role]:
 
 def assign(db: Connection, patient: str, role: Role, *, by_user: bool = True, split: str = PROJECT_SPLIT) -> bool:
     """Returns whether the assignment is new."""
+    patient = checked_name("patient", patient)
     held = db.scalar(select(assignments.c.role).where(assignments.c.split == split, assignments.c.patient == patient))
     if held is None:
         db.execute(insert(assignments).values(split=split, patient=patient, role=role, by_user=by_user))
@@ -42,7 +44,8 @@ def reserve(db: Connection, patients: Collection[str], labelled: set[str], share
     with_masks = [patient for patient in free if patient in labelled]
     without = [patient for patient in free if patient not in labelled]
     counted = {patient for patient in patients if held.get(patient) not in by_user - {"train"}}
-    spare = floor(MOST_OF_THE_POOL * len(without))
+    # Of all the unlabelled, and not just the new ones, or patients who arrive one by one would never be reserved.
+    most = floor(MOST_OF_THE_POOL * len(counted - labelled))
     for role, share in shares.items():
         if role in by_user:
             continue
@@ -51,6 +54,7 @@ def reserve(db: Connection, patients: Collection[str], labelled: set[str], share
         wanted = ceil(round(share * len(counted), 6)) - len(members)
         from_labelled = min(wanted, floor(round(share * len(counted & labelled), 6)) - len(members & labelled))
         taken = [with_masks.pop() for _ in range(min(from_labelled, len(with_masks)))]
+        spare = min(most - len(members - labelled), len(without))
         taken += [without.pop() for _ in range(min(wanted - len(taken), spare))]
         for patient in taken:
             assign(db, patient, role, by_user=False)
