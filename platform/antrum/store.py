@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import uuid
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -23,17 +24,29 @@ THREADS = 4
 """Hashing, compressing and waiting for the disk all release the interpreter's lock."""
 
 
+def _each(task: Callable[[int], Any], numbers: range) -> list[Any]:
+    if len(numbers) == 1:  # one slice, as a rule, which is read sooner than a thread starts
+        return [task(numbers[0])]
+    with ThreadPoolExecutor(THREADS) as pool:
+        return list(pool.map(task, numbers))
+
+
 class Store:
     """What is put here never changes, and putting it again costs no space. Every read is checked against its hash."""
 
     def __init__(self, url: str) -> None:
         self.url = url
-        self._files, self._root = fsspec.url_to_fs(url)
+        try:
+            self._files, self._root = fsspec.url_to_fs(url)
+        except (ImportError, ValueError) as error:
+            raise AntrumError(f"the store's URL {url!r} cannot be used: {error}.") from None
 
     def put_bytes(self, content: bytes | memoryview) -> str:
         digest = hashlib.sha256(content).hexdigest()
-        if not self._files.exists(path := self._path(digest)):
-            self._write(path, zstandard.compress(content, 1))
+        try:
+            self.get_bytes(digest)  # a damaged copy must not swallow a sound one
+        except AntrumError:
+            self._write(self._path(digest), zstandard.compress(content, 1))
         return digest
 
     def get_bytes(self, digest: str) -> bytes:
@@ -41,7 +54,9 @@ class Store:
             content = zstandard.decompress(self._files.cat_file(self._path(digest)))
         except FileNotFoundError:
             fault = "missing"
-        except zstandard.ZstdError:
+        except OSError as error:
+            raise AntrumError(f"the stored file {self._path(digest)} cannot be read: {error.strerror}.") from error
+        except (zstandard.ZstdError, MemoryError):  # a damaged header may claim any size
             fault = "damaged"
         else:
             if hashlib.sha256(content).hexdigest() == digest:
@@ -62,15 +77,16 @@ class Store:
         def put_chunk(first: int) -> str:
             return self.put_bytes(np.ascontiguousarray(array[first : first + run], dtype).data.cast("B"))
 
-        with ThreadPoolExecutor(THREADS) as pool:
-            chunks = list(pool.map(put_chunk, range(0, len(array), run)))
+        chunks = _each(put_chunk, range(0, len(array), run))
         return self.put_json({"dtype": dtype.str, "shape": array.shape, "run": run, "chunks": chunks})
 
     def get_array(self, digest: str, region: tuple[slice, ...] = (slice(None),)) -> np.ndarray:
         """The array, or `region` of it, for which only the chunks that hold those slices are read."""
         index = self.get_json(digest)
         shape, run = index["shape"], index["run"]
-        first, stop, _ = region[0].indices(shape[0])
+        first, stop, step = region[0].indices(shape[0])
+        if step != 1:
+            raise ValueError(f"a region takes every slice in its range, not steps of {step}")
         array = np.empty(np.broadcast_to(0, shape)[region].shape, index["dtype"])
 
         def get_chunk(number: int) -> None:
@@ -78,8 +94,7 @@ class Store:
             low, high = max(first, number * run), min(stop, (number + 1) * run)
             array[low - first : high - first] = chunk[low - number * run : high - number * run, *region[1:]]
 
-        with ThreadPoolExecutor(THREADS) as pool:
-            list(pool.map(get_chunk, range(first // run, (stop - 1) // run + 1)))
+        _each(get_chunk, range(first // run, (stop - 1) // run + 1))
         return array
 
     def put_scan(self, scan: Volume) -> str:
@@ -110,9 +125,16 @@ class Store:
 
     def _write(self, path: str, content: bytes) -> None:
         """Write all or nothing, and have it on the disk before the ledger can name it."""
-        if not isinstance(self._files, LocalFileSystem):
-            self._files.pipe_file(path, content)
-            return
+        try:
+            if isinstance(self._files, LocalFileSystem):
+                self._write_locally(path, content)
+            else:
+                self._files.pipe_file(path, content)
+        except OSError as error:
+            raise AntrumError(f"the store at {self.url} cannot be written: {error.strerror or error}.") from error
+
+    @staticmethod
+    def _write_locally(path: str, content: bytes) -> None:
         folder = Path(path).parent
         folder.mkdir(parents=True, exist_ok=True)
         draft = folder / f".{uuid.uuid4().hex}"
