@@ -1,10 +1,12 @@
 """The settings files that users write: a project's `antrum.yaml`, and recipes."""
 
+import re
+import reprlib
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import yaml
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -13,6 +15,7 @@ from antrum.errors import AntrumError, unknown
 
 SETTINGS_FILE = "antrum.yaml"
 MAX_SETTINGS_BYTES = 2**16
+FORM = "expected lines of the form 'name: value', with a space after the colon."
 
 
 def _lower(value: Any) -> Any:
@@ -20,22 +23,51 @@ def _lower(value: Any) -> Any:
 
 
 def _without_password(url: str) -> str:
-    if urlsplit(url).password:
+    if urlsplit(url).password or "password" in parse_qs(urlsplit(url).query):
         raise ValueError("it holds a password; give that in the environment (PGPASSWORD, MLFLOW_TRACKING_PASSWORD)")
     return url
 
 
+def _whole(value: Any) -> Any:
+    """Text that is more than digits is refused: 1.000 is a thousand to some and one to others."""
+    if not isinstance(value, str):
+        return value
+    if not re.fullmatch(r"[+-]?[0-9]+(_[0-9]+)*", value.strip()):
+        raise ValueError(f"write a whole number in digits alone, as in 1000, not {reprlib.repr(value)}")
+    return int(value)
+
+
+def _dimensions(value: Any) -> Any:
+    return {"2": 2, "2d": 2, "3": 3, "3d": 3}.get(_lower(value), value) if isinstance(value, str) else value
+
+
+def _model_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
+        raise ValueError(f"use A to Z, digits, and after the first of them '_', '.' or '-', not {reprlib.repr(name)}")
+    return name
+
+
+Whole = Annotated[int, BeforeValidator(_whole)]
 Modality = Annotated[Literal["ct", "mr"], BeforeValidator(_lower)]
 Url = Annotated[str, AfterValidator(_without_password)]
 
 
-class _NoRepeats(yaml.SafeLoader):
-    """YAML lets the last of two equal keys win in silence."""
+class _AsTyped(yaml.BaseLoader):
+    """Leaves values as text for each setting to read, and refuses a name given twice.
+
+    YAML's own rules read 010 as 8, 1:30 as 90 and `no` as false, and let the last of two equal names win in silence.
+    """
+
+    def construct_scalar(self, node: yaml.ScalarNode) -> Any:
+        text = super().construct_scalar(node)
+        return None if text.lower() in ("", "~", "null") and not node.style else text
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen: dict[Any, Any] = {}
         for key, value in self.construct_pairs(node, deep):
-            name = _lower(str(key)).replace("-", "_").replace(" ", "_")
+            if not isinstance(key, str):
+                raise AntrumError(FORM)
+            name = _lower(key).replace("-", "_").replace(" ", "_")
             if name in seen:
                 raise AntrumError(f"{name!r} is set twice. Keep one.")
             seen[name] = value
@@ -51,7 +83,7 @@ class Checked(BaseModel):
     @classmethod
     def _known_names(cls, values: Any) -> Any:
         if not isinstance(values, dict):
-            raise AntrumError("expected lines of the form 'name: value', with a space after the colon.")
+            raise AntrumError(FORM)
         for name in values:
             if name not in cls.model_fields:
                 raise unknown("setting", name, cls.model_fields)
@@ -64,7 +96,9 @@ class Checked(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
             quoted = fault["type"] not in ("missing", "value_error")
-            cause = fault["msg"].removeprefix("Value error, ") + (f", not {fault['input']!r}" if quoted else "")
+            cause = fault["msg"].removeprefix("Value error, ") + (
+                f", not {reprlib.repr(fault['input'])}" if quoted else ""
+            )
             raise AntrumError(": ".join([*map(str, fault["loc"]), cause[0].lower() + cause[1:]]) + ".") from None
 
     @classmethod
@@ -74,12 +108,18 @@ class Checked(BaseModel):
                 content = file.read(MAX_SETTINGS_BYTES + 1)
             if len(content) > MAX_SETTINGS_BYTES:
                 raise AntrumError(f"a settings file may hold {MAX_SETTINGS_BYTES // 1024} KiB at most.")
-            return cls.checked(yaml.load(content, _NoRepeats) or {})
+            if not content.strip():
+                raise AntrumError(f"the file is empty; {FORM}")
+            return cls.checked(yaml.load(content, _AsTyped) or {})
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise AntrumError(f"{path}, line {line}: this is not YAML ({error.problem}).") from None
         except yaml.YAMLError:
-            raise AntrumError(f"{path}: this is not UTF-8 text. Save it as UTF-8.") from None
+            raise AntrumError(f"{path}: this is not plain UTF-8 text. Save it as UTF-8.") from None
+        except RecursionError:
+            raise AntrumError(f"{path}: {FORM}") from None
+        except OSError as error:
+            raise AntrumError(f"{path} cannot be read: {error.strerror}.") from None
         except AntrumError as error:
             raise AntrumError(f"{path}: {error}") from None
 
@@ -87,7 +127,7 @@ class Checked(BaseModel):
 class Settings(Checked):
     """A project's `antrum.yaml`. A service with no URL lives in the project folder."""
 
-    name: str = Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")
+    name: Annotated[str, AfterValidator(_model_name)]
     """What the project's model is registered as."""
     modality: Modality = "ct"
     validation_share: float = Field(0.1, ge=0, le=0.4)
@@ -101,13 +141,13 @@ class Recipe(Checked):
     """How to train and what to queue. What is left out is planned from the data, the hardware and the budget."""
 
     minutes: float | None = Field(None, gt=0)
-    steps: int | None = Field(None, gt=0)
-    seed: int = Field(0, ge=0, lt=2**31)
-    dimensions: Literal[2, 3] | None = None
+    steps: Whole | None = Field(None, gt=0)
+    seed: Whole = Field(0, ge=0, lt=2**31)
+    dimensions: Annotated[Literal[2, 3], BeforeValidator(_dimensions)] | None = None
     learning_rate: float | None = Field(None, gt=0)
     teacher_share: float = Field(0.6, gt=0, lt=1)
     """The share of a round's budget spent on people's masks alone, before pseudo masks join them."""
-    queue_size: int = Field(20, ge=0)
+    queue_size: Whole = Field(20, ge=0)
     reserved_share: float = Field(0.2, ge=0, le=1)
     """The share of the queue given to slices of validation and test patients."""
 

@@ -13,8 +13,9 @@ class AntrumError(Exception):
 def unknown(kind: str, name: object, known: Iterable[str]) -> AntrumError:
     """The error for a name that is not among the `known` ones, with the nearest or else a list."""
     names = list(known)
-    if near := get_close_matches(str(name), names, n=1):
-        hint = f"Did you mean {near[0]!r}?"
+    folded = {other.casefold(): other for other in names}
+    if near := get_close_matches(str(name).casefold(), folded, n=1):
+        hint = f"Did you mean {folded[near[0]]!r}?"
     elif names:
         hint = f"Known: {', '.join(names[:LISTED_NAMES])}{', ...' if len(names) > LISTED_NAMES else '.'}"
     else:
