@@ -1,9 +1,9 @@
 """Scoring a model's masks against people's."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,13 @@ from antrum.metrics.scores import Scores, score
 from antrum.store import Store
 
 MOST_GROUPS = 24
-"""An attribute with more values than this is a measure or an identifier: numbers go into quartiles, text is left out."""
+"""Where an attribute has more values than this, the rarer ones are pooled."""
+QUARTILES = 4
+UNKNOWN = "unknown"
+BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", UNKNOWN)
+"""How tables say that a value is not known."""
+NEVER_MEASURES = ("maker", "kernel")
+"""Their values are names even where they are digits."""
 
 
 @dataclass(frozen=True)
@@ -68,16 +74,19 @@ class Evaluation:
 
     @classmethod
     def of(cls, entries: Sequence[SnapshotCase], rows: list[Row]) -> "Evaluation":
-        roles = sorted({f"{entry.case.role} patients" for entry in entries if not entry.held_out})
+        roles = sorted({f"{entry.case.role or 'unassigned'} patients" for entry in entries if not entry.held_out})
         if any(entry.held_out for entry in entries):
             roles.append("held-out slices of training patients, until validation patients have labels")
         makers = [revision for entry in entries for revision in _scored_slices(entry)]
         corrected = sum(revision.model is not None for revision in makers)
-        attributes = {entry.case.name: entry.case.attributes for entry in entries}
+        scored = {row.case for row in rows}
+        attributes = {entry.case.name: entry.case.attributes for entry in entries if entry.case.name in scored}
         breakdown = {}
         for name in sorted({name for known in attributes.values() for name in known}):
-            if values := _grouped([attributes[row.case].get(name, "") for row in rows]):
-                breakdown[name] = _groups(rows, values)
+            values = {case: known.get(name, "").strip() for case, known in attributes.items()}
+            if named := _grouped(list(values.values()), may_be_measure=name not in NEVER_MEASURES):
+                groups = _groups(rows, [named.get(values[row.case], UNKNOWN) for row in rows])
+                breakdown[name] = {key: groups[key] for key in (*named.values(), UNKNOWN) if key in groups}
         basis = " and ".join(roles) or "nothing"
         by_structure = _groups(rows, [row.structure for row in rows])
         overall = Group.of(rows) if rows else None
@@ -138,16 +147,29 @@ def _groups(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, Group]:
     return {key: Group.of(group) for key, group in members.items()}
 
 
-def _grouped(values: list[str]) -> list[str] | None:
-    """The group of each value, or None if they fall into none."""
-    numbers: Any
+def _grouped(values: list[str], *, may_be_measure: bool) -> dict[str, str]:
+    """The group of each known value, in the order to show them. `values` has one for each case."""
+    known = sorted(value for value in values if value.casefold() not in BLANKS)
     try:
-        numbers = np.array([value.replace(",", ".") or "nan" for value in values], float)
+        numbers = {value: float(value.replace(",", ".")) for value in known}
     except ValueError:
-        numbers = None
-    if numbers is None or len(set(values)) <= 4:
-        return [value or "unknown" for value in values] if len(set(values)) <= MOST_GROUPS else None
-    edges = np.nanquantile(numbers, (0.25, 0.5, 0.75), method="lower")
-    quartile = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers))
-    names = {q: f"{numbers[quartile == q].min():g} to {numbers[quartile == q].max():g}" for q in set(quartile) - {-1}}
-    return [names.get(q, "unknown") for q in quartile]
+        numbers = {}
+    if may_be_measure and len(set(numbers.values())) > QUARTILES and all(map(math.isfinite, numbers.values())):
+        return _by_quartile(known, numbers)
+    spelling = {value.casefold(): value for value in reversed(known)}
+    counts = Counter(value.casefold() for value in known)
+    if len(counts) > MOST_GROUPS:
+        spelling = {key: spelling[key] for key, count in counts.most_common(MOST_GROUPS - 1) if count > 1}
+    if not spelling:
+        return {}
+    in_order = sorted(known, key=lambda value: (value.casefold() not in spelling, numbers.get(value, 0), value))
+    return {value: spelling.get(value.casefold(), "all others") for value in in_order}
+
+
+def _by_quartile(values: list[str], numbers: dict[str, float]) -> dict[str, str]:
+    edges = np.quantile([numbers[value] for value in values], np.arange(1, QUARTILES) / QUARTILES, method="lower")
+    members = defaultdict(list)
+    for value in sorted(numbers, key=numbers.__getitem__):
+        members[np.searchsorted(edges, numbers[value])].append(value)
+    spans = [(group[0] if len(group) == 1 else f"{group[0]} to {group[-1]}", group) for group in members.values()]
+    return {value: span for span, group in spans for value in group}

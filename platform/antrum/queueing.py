@@ -21,6 +21,9 @@ REASONS = {
     "test": "Test patient, picked without a model. Draw it from scratch.",
 }
 
+_Candidate = tuple[Case, int, np.ndarray]
+"""A case, an axis, and a score for each slice on it."""
+
 
 def choose(
     services: Services, scores: Mapping[int, tuple[int, Sequence[float]]], plane: int, recipe: Recipe, seed: int
@@ -40,36 +43,36 @@ def choose(
         free[[box.start[axis] for box in skipped.get(case.id, []) if box.axis == axis]] = False
         return free
 
-    rng, reserved = np.random.default_rng([recipe.seed, seed]), []
-    low, high = _span(services, [case for case in known if case.role == "train" and case.id in masks], masks, plane)
+    rng = np.random.default_rng([recipe.seed, seed])
     share = round(recipe.reserved_share * recipe.queue_size)
-    for role, reason in REASONS.items():
-        members = [case for case in known if case.role == role and offered(case, 0).any()]
-        axes, chances = [], []
-        for case in (members := [members[n] for n in rng.permutation(len(members))[:share]]):
-            orientation = services.store.get_geometry(case.scan).orientation
-            axes.append(axis := orientation.axes[plane])
-            height = ((np.arange(case.shape[axis]) + 0.5) / case.shape[axis])[
-                :: -1 if plane in orientation.flipped else 1
-            ]
-            likely = (height >= low - 0.5 / len(height)) & (height <= high + 0.5 / len(height))
-            chances.append(rng.random(len(height)) * offered(case, axis) * likely)
-        reserved.append(
-            [Pick(members[n], Box.whole(members[n].shape).cut(axes[n], k), reason) for n, k in spread(chances, share)]
-        )
-    blind_and_not = _interleaved(*reserved)[:share]
+    labelled = [case for case in known if case.role == "train" and case.id in masks]
+    low, high = _span(services, labelled, masks, plane) if share else (0, 1)
 
-    pool = [case for case in known if case.role == "train" and case.id in scores]
-    doubts = [np.multiply(scores[case.id][1], offered(case, scores[case.id][0])) for case in pool]
-    unsure = [
-        Pick(
-            pool[n],
-            Box.whole(pool[n].shape).cut(scores[pool[n].id][0], k),
-            f"The model is unsure here: {doubts[n][k]:.2f} of 1.",
-        )
-        for n, k in spread(doubts, recipe.queue_size - len(blind_and_not))
-    ]
-    return _interleaved(unsure, blind_and_not)
+    def by_lot(role: str) -> list[Pick]:
+        members = [case for case in known if case.role == role]
+        lots: list[_Candidate] = []
+        for case in (members[n] for n in rng.permutation(len(members))):
+            if len(lots) == share:
+                break
+            orientation = services.store.get_geometry(case.scan).orientation
+            free = offered(case, axis := orientation.axes[plane])
+            height = (np.arange(len(free)) + 0.5) / len(free)
+            height = 1 - height if plane in orientation.flipped else height
+            likely = free & (height >= low - 0.5 / len(free)) & (height <= high + 0.5 / len(free))
+            if free.any():
+                lots.append((case, axis, rng.random(len(free)) * (likely if likely.any() else free)))
+        return [Pick(case, box, REASONS[role]) for case, box, _ in _best(lots, share)]
+
+    reserved = _interleaved(*map(by_lot, REASONS))[:share]
+    pool = [(case, *scores[case.id]) for case in known if case.role == "train" and case.id in scores]
+    doubts = [(case, axis, np.multiply(doubt, offered(case, axis))) for case, axis, doubt in pool]
+    unsure = _best(doubts, recipe.queue_size - len(reserved))
+    return _interleaved([Pick(c, box, f"The model is unsure here: {d:.2f} of 1.") for c, box, d in unsure], reserved)
+
+
+def _best(candidates: list[_Candidate], count: int) -> list[tuple[Case, Box, float]]:
+    taken = [(*candidates[n], index) for n, index in spread([scores for _, _, scores in candidates], count)]
+    return [(case, Box.whole(case.shape).cut(axis, index), scores[index]) for case, axis, scores, index in taken]
 
 
 def _span(
@@ -77,9 +80,8 @@ def _span(
 ) -> tuple[float, float]:
     """From where to where, as shares of a scan's length, people's training masks usually hold a structure."""
     spans = []
-    for case in sorted(labelled, key=lambda case: -sum(p.box.size for r in masks[case.id] for p in r.parts))[
-        :SURVEYED_CASES
-    ]:
+    fullest = sorted(labelled, key=lambda case: -sum(part.box.size for r in masks[case.id] for part in r.parts))
+    for case in fullest[:SURVEYED_CASES]:
         labels = compose(services.store, masks[case.id], Box.whole(case.shape)).labels
         upright = services.store.get_geometry(case.scan).orientation.upright(labels)
         if box := Box.around(upright):

@@ -31,13 +31,13 @@ def score(
 
     If it is in only one, that is a failure: overlaps are zero and distances are the length of the scan's diagonal.
     """
-    if covered is not None and covered.all():
-        covered = None
     if covered is not None:
         truth, predicted = truth & covered, predicted & covered
     if (box := Box.around(truth | predicted)) is None:
         return None
     box = box.grown((1, 1, 1), truth.shape)
+    if covered is not None and covered[box.slices].all():
+        covered = None
     masks = truth[box.slices], predicted[box.slices]
     true, found = map(np.count_nonzero, masks)
     dice = 2 * np.count_nonzero(masks[0] & masks[1]) / (true + found)

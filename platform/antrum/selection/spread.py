@@ -13,9 +13,9 @@ REPEAT_PENALTY = 0.7
 
 def spread(scores: Sequence[np.ndarray], count: int) -> list[tuple[int, int]]:
     """Up to `count` pairs (scan, slice), best first, from each scan's slice scores. A score of zero is never taken."""
-    left = [np.array(scan, float) for scan in scores]
+    left = [np.fmax(np.array(scan, float), 0) for scan in scores]
     reach = [max(1, int(NEIGHBOUR_SHARE * np.count_nonzero(scan))) for scan in left]
-    best = np.array([scan.max() for scan in left])
+    best = np.array([scan.max(initial=0) for scan in left])
     taken: list[tuple[int, int]] = []
     while len(taken) < count and best.any():
         scan = int(best.argmax())
