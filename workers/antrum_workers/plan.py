@@ -32,6 +32,8 @@ class Plan:
     """Between each stage and the next, on the network's two or three axes."""
     loss: str
     learning_rate: float
+    mirror: tuple[int, ...] | None = None
+    """The class that each class becomes when left and right are swapped, or None if patches are never mirrored."""
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Plan":
@@ -55,7 +57,9 @@ class Plan:
         spacing = " x ".join(f"{step:.3g}" for step in self.spacing[-self.dimensions :])
         patch = " x ".join(map(str, self.patch[-self.dimensions :]))
         widths = "-".join(map(str, self.widths))
-        return f"{kind} {self.network} of widths {widths}, batches of {self.batch} patches of {patch} at {spacing} mm"
+        batches = f"batches of {self.batch} patches of {patch} at {spacing} mm"
+        mirrored = ", mirrored with left and right structures swapped" if self.mirror else ""
+        return f"{kind} {self.network} of widths {widths}, {batches}{mirrored}"
 
 
 def model_axes(plane: int) -> tuple[int, ...]:

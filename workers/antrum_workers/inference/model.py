@@ -1,7 +1,7 @@
 """A trained model, and the one safetensors file that holds all of it."""
 
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 import safetensors.torch
 import torch
@@ -33,7 +33,9 @@ class Model:
 
     def continued(self, structures: dict[int, str]) -> "Model":
         """A model to train on from these weights, for a project that may have gained structures since."""
-        model = Model.new(self.plan, structures)
+        # Nothing says what a new structure becomes in a mirror.
+        same = structures.keys() == self.structures.keys()
+        model = Model.new(self.plan if same else replace(self.plan, mirror=None), structures)
         weights, fresh = self.network.state_dict(), model.network.state_dict()
         rows = [0, *(1 + list(model.structures).index(value) for value in self.structures)]
         for name in ("head.weight", "head.bias"):

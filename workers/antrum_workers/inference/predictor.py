@@ -52,7 +52,7 @@ class Predictor:
     @torch.inference_mode()
     def _slabs(self, frame: Frame, image: Tensor) -> Iterator[tuple[slice, Tensor]]:
         """Runs of the cropped scan's slices, with their logits (classes, slices, rows, columns) on the scan's grid."""
-        plan, back, side = self.model.plan, frame.backward(), frame.side().expand_as(image)
+        plan, back, side = self.model.plan, frame.backward(), frame.side().expand(len(image), -1, -1)
         count, area = frame.crop.shape[0], max(image[0].numel(), frame.crop.shape[1] * frame.crop.shape[2])
         if plan.dimensions == 2:
             run, halo = max(1, SLICE_PASS_VALUES // (self._width * area)), plan.patch[0] // 2

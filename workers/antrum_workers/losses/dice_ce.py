@@ -5,19 +5,27 @@ from torch import Tensor
 SMOOTHING = 1.0
 """In voxels: a structure that is neither present nor predicted scores 1."""
 
+RESCUE = 0.1
+"""The weight of each structure's own mean cross-entropy while its Dice is zero. It fades as the Dice rises.
+
+Without it a tiny structure is never learnt: it is too few voxels to count in the cross-entropy, and Dice has no slope
+where a structure is thought impossible.
+"""
+
 
 def dice_ce(logits: Tensor, allowed: Tensor) -> Tensor:
     # The CPU's softmax and sums over a short class axis are several times faster with the classes outermost.
-    probabilities = logits.float().contiguous().softmax(1).flatten(2)
-    allowed = allowed.flatten(2).float()
+    probabilities = logits.contiguous().flatten(2).float().softmax(1)
+    allowed = allowed.flatten(2).byte().float()
     choices = allowed.sum(1, keepdim=True)
-    labelled = (choices < allowed.shape[1]).float()
-    likelihood = (probabilities * allowed).sum(1, keepdim=True)
-    cross_entropy = -(likelihood.clamp_min(1e-8).log() * labelled).sum() / labelled.sum().clamp_min(1)
+    labelled, truth = choices < allowed.shape[1], allowed * (choices == 1)
+    possible = probabilities * allowed
+    likelihood = possible.sum(1, keepdim=True)
+    surprise = -likelihood.clamp_min(1e-20).log() * labelled
 
-    probabilities, allowed = probabilities[:, 1:], allowed[:, 1:]
-    truth = allowed * (choices == 1)
-    shared = (probabilities * truth).sum((0, 2))
-    false = (probabilities * (1 - allowed)).sum((0, 2))
-    dice = (2 * shared + SMOOTHING) / (shared + false + truth.sum((0, 2)) + SMOOTHING)
-    return cross_entropy + 1 - dice.mean()
+    true, shared, false, own_surprise = (
+        values.sum((0, 2))[1:] for values in (truth, truth * likelihood, probabilities - possible, truth * surprise)
+    )
+    missed = 1 - (2 * shared + SMOOTHING) / (shared + false + true + SMOOTHING)
+    rescue = RESCUE * missed.detach().square() * own_surprise / true.clamp_min(1)
+    return surprise.sum() / labelled.sum().clamp_min(1) + (missed + rescue).mean()

@@ -1,5 +1,7 @@
 """Torch's own layers, steered off the paths on which a narrow network is slow on a CPU. Their weights are the same."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import batch_norm
@@ -10,7 +12,10 @@ class Conv3d(nn.Conv3d):
 
     def forward(self, input: Tensor) -> Tensor:
         if len(input) == 1 and input.is_cpu and torch.backends.mkldnn.is_available():
-            return torch.mkldnn_convolution(input, self.weight, self.bias, self.padding, self.stride, self.dilation, 1)  # type: ignore[arg-type]
+            dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else input.dtype
+            bias = None if self.bias is None else self.bias.to(dtype)
+            geometry: Any = self.padding, self.stride, self.dilation, self.groups
+            return torch.mkldnn_convolution(input.to(dtype), self.weight.to(dtype), bias, *geometry)
         return super().forward(input)
 
 

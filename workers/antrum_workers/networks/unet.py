@@ -1,4 +1,4 @@
-"""A lean U-Net: added skips and one convolution a side at full resolution, where nearly all the time goes."""
+"""A lean residual U-Net: added skips, and one convolution a side at full resolution, where most of the time goes."""
 
 from itertools import pairwise
 from typing import Any
@@ -18,22 +18,25 @@ class UNet(nn.Module):
         super().__init__()
         convolution, transposed = LAYERS[plan.dimensions]
 
-        def block(inputs: int, outputs: int, stride: int | tuple[int, ...] = 1) -> list[nn.Module]:
-            return [convolution(inputs, outputs, 3, stride, 1, bias=False), BatchNorm(outputs), nn.ReLU()]
+        def block(inputs: int, outputs: int, stride: int | tuple[int, ...] = 1) -> nn.Module:
+            return nn.Sequential(convolution(inputs, outputs, 3, stride, 1, bias=False), BatchNorm(outputs), nn.ReLU())
 
         levels = list(zip(pairwise(plan.widths), plan.strides, strict=True))
-        self.stem = nn.Sequential(*block(plan.channels, plan.widths[0]))
-        self.encoder = nn.ModuleList(
-            nn.Sequential(*block(fine, coarse, stride), *block(coarse, coarse)) for (fine, coarse), stride in levels
+        self.stem = block(plan.channels, plan.widths[0])
+        self.reduce = nn.ModuleList(block(fine, coarse, stride) for (fine, coarse), stride in levels)
+        self.encoder = nn.ModuleList(block(coarse, coarse) for (_, coarse), _ in levels)
+        # The norm that follows cancels a bias, whose gradient in bfloat16 costs more than the rest of this layer.
+        self.enlarge = nn.ModuleList(
+            transposed(coarse, fine, stride, stride, bias=False) for (fine, coarse), stride in levels
         )
-        self.enlarge = nn.ModuleList(transposed(coarse, fine, stride, stride) for (fine, coarse), stride in levels)
-        self.decoder = nn.ModuleList(nn.Sequential(*block(fine, fine)) for (fine, _), _ in levels)
+        self.decoder = nn.ModuleList(block(fine, fine) for (fine, _), _ in levels)
         self.head = convolution(plan.widths[0], classes, 1)
 
     def forward(self, images: Tensor) -> Tensor:
         features = [self.stem(images)]
-        for stage in self.encoder:
-            features.append(stage(features[-1]))
+        for reduce, stage in zip(self.reduce, self.encoder, strict=True):
+            reduced = reduce(features[-1])
+            features.append(reduced + stage(reduced))
         merged = features.pop()
         for enlarge, stage in zip(reversed(self.enlarge), reversed(self.decoder), strict=True):
             merged = stage(enlarge(merged).add_(features.pop()))

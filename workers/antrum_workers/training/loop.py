@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, distributed, nn
 
 from antrum.errors import AntrumError
+from antrum_workers.training.muon import Muon
 from antrum_workers.training.patches import Batch
 
 WARM_UP_SHARE = 0.03
-WEIGHT_DECAY = 0.05
+WEIGHT_DECAY = 0.1
 GRADIENT_LIMIT = 5.0
 REPORT_SECONDS = 1.0
 VALIDATIONS = 10
@@ -53,7 +54,20 @@ def device_of(network: nn.Module) -> torch.device:
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=device.type == "cuda" and torch.cuda.is_bf16_supported())
+    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+
+
+def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
+    """Muon for the kernels; AdamW for norms, biases and the head, whose rows are classes of very unequal size."""
+    kernels, others = [], []
+    for name, weights in network.named_parameters():
+        (kernels if weights.ndim > 1 and not name.startswith("head.") else others).append(weights)
+    return [Muon(kernels, WEIGHT_DECAY), torch.optim.AdamW(others, weight_decay=WEIGHT_DECAY, fused=True)]
 
 
 def fit(
@@ -69,20 +83,21 @@ def fit(
     device = device_of(network)
     parallel = distributed.is_initialized() and distributed.get_world_size() > 1
     trained = nn.parallel.DistributedDataParallel(network) if parallel else network
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY, fused=True)
+    optimisers = _optimisers(network)
     network.train()
     started, reported, validated = time.monotonic(), 0.0, 0
     progress = Progress(budget.spent(0, 0), 0, 0, 0, None)
     while progress.spent < 1:
         warmth = min(1, 0.01 + progress.spent / WARM_UP_SHARE)
-        optimiser.param_groups[0]["lr"] = learning_rate * warmth * (1 - progress.spent)
         with mixed_precision(device):
             loss = step(trained)
         loss.backward()
         if not nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_LIMIT, foreach=True).isfinite():
             raise AntrumError("training diverged: the loss is no longer a number. Lower the recipe's learning_rate.")
-        optimiser.step()
-        optimiser.zero_grad()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = learning_rate * warmth * (1 - progress.spent)
+            optimiser.step()
+            optimiser.zero_grad()
 
         clock = torch.tensor(time.monotonic() - started, device=device)
         if parallel:
@@ -109,7 +124,8 @@ def patch_dice(network: nn.Module, batches: Sequence[Batch]) -> float | None:
     network.eval()
     shared = false = true = torch.zeros(1, device=device_of(network))
     for inputs, allowed in batches:
-        logits = network(inputs)
+        with mixed_precision(inputs.device):
+            logits = network(inputs)
         chosen = torch.zeros_like(allowed).scatter_(1, logits.max(1, keepdim=True).indices, True)
         truth = allowed & (allowed.sum(1, keepdim=True) == 1)
         shared = shared + (chosen & truth).flatten(2).sum((0, 2))

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample
 
-from antrum_workers.plan import Plan
+from antrum_workers.plan import Plan, model_axes
 from antrum_workers.training.targets import Example
-from antrum_workers.transforms.augment import random_warp, vary_intensity
+from antrum_workers.transforms.augment import random_warp, vary_intensity, vary_neighbours
 from antrum_workers.transforms.frame import Frame, network_input
 
 CENTRES = 2000
@@ -32,7 +32,9 @@ class Prepared:
     """An example on the model's grid. Its arrays are files, mapped when read, so a pool need not fit in memory."""
 
     stem: Path
-    allowed: Tensor
+    shape: tuple[int, ...]
+    code_type: np.dtype
+    allowed: np.ndarray
     side: Tensor
     structures: list[np.ndarray]
     """For each structure that is present, indices (n, 3) of some of its voxels."""
@@ -49,8 +51,8 @@ class Prepared:
         if not codes.any():
             return None
         stem = folder / uuid.uuid4().hex
-        np.save(stem.with_suffix(".image.npy"), frame.image(example.scan.voxels).numpy())
-        np.save(stem.with_suffix(".codes.npy"), codes)
+        frame.image(example.scan.voxels).contiguous().numpy().tofile(f"{stem}.image")
+        codes.tofile(f"{stem}.codes")
 
         def some(where: np.ndarray) -> np.ndarray:
             """Slice by slice, so that no index of the whole volume is ever held."""
@@ -62,10 +64,14 @@ class Prepared:
         masks = (codes == code for code in range(2, example.allowed.shape[1] + 1))
         structures = [some(mask) for mask in masks if mask.any()]
         slices = int(codes.any(axis=(1, 2)).sum())
-        return cls(stem, torch.from_numpy(example.allowed), frame.side(), structures, some(codes > 0), slices)
+        return cls(stem, codes.shape, codes.dtype, example.allowed, frame.side(), structures, some(codes > 0), slices)
 
-    def array(self, name: str) -> np.ndarray:
-        return np.load(self.stem.with_suffix(f".{name}.npy"), mmap_mode="r")
+    def arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        """The image and its codes. Mapping them anew each time keeps few files open and little memory resident."""
+        return (
+            np.memmap(f"{self.stem}.image", np.float16, "r", shape=self.shape).view(np.ndarray),
+            np.memmap(f"{self.stem}.codes", self.code_type, "r", shape=self.shape).view(np.ndarray),
+        )
 
 
 class Sampler:
@@ -101,20 +107,24 @@ class Sampler:
         weights = np.sqrt([scan.slices * (bool(scan.structures) or not on_structure) for scan in group])
         scan = group[rng.choice(len(group), p=weights / weights.sum())]
         places = scan.structures[rng.integers(len(scan.structures))] if on_structure else scan.labelled
-        image, codes = scan.array("image"), scan.array("codes")
+        image, codes = scan.arrays()
         start = self._start(places[rng.integers(len(places))], np.array(image.shape))
         warp = random_warp(rng, np.array(plan.spacing), plan.dimensions) if self._augment else None
         if warp is None:
             pixels, target = _cut(image, start, start + self._patch), _cut(codes, start, start + self._patch)
         else:
             pixels, target = self._warped(image, codes, start, warp)
+        across = model_axes(plan.plane).index(2)
+        columns = np.arange(plan.patch[across]) + start[across]
+        side = scan.side.index_select(across, torch.from_numpy(columns.clip(0, image.shape[across] - 1)))
+        allowed = scan.allowed.T
+        if self._augment and plan.mirror and rng.random() < 0.5:
+            pixels, side, target = pixels.flip(across), -side.flip(across), target.flip(across)
+            allowed = allowed[list(plan.mirror)]
         if plan.dimensions == 2:
             target = target[len(target) // 2]
-        along = [
-            (torch.arange(n) + at).clamp(0, m - 1) for n, at, m in zip(plan.patch, start, scan.side.shape, strict=True)
-        ]
-        side = scan.side[along[0][:, None, None], along[1][:, None], along[2]]
-        return pixels, side, scan.allowed.T[:, target.long()]
+            pixels = vary_neighbours(rng, pixels) if self._augment else pixels
+        return pixels, side, torch.from_numpy(allowed.take(target.numpy().astype(np.intp), 1))
 
     def _start(self, place: np.ndarray, shape: np.ndarray) -> np.ndarray:
         """The corner of a patch that holds `place` and hangs over the scan's edge by an eighth at most."""

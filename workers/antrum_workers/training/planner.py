@@ -12,6 +12,7 @@ import numpy as np
 from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum_workers.plan import Plan, model_axes
+from antrum_workers.training.symmetry import mirror_classes, mismatches
 from antrum_workers.training.targets import Example
 from antrum_workers.transforms.frame import turned, turned_positions
 from antrum_workers.transforms.intensity import Scale, body_box, sample
@@ -28,7 +29,7 @@ class Size(NamedTuple):
 
 SIZES = {
     2: (
-        Size(0, (12, 24, 48, 64, 96), 160 * 160, 4, 1e-2),
+        Size(0, (16, 32, 48, 64, 96), 160 * 160, 4, 1e-2),
         Size(40, (24, 48, 96, 128, 192, 256), 256 * 256, 6, 5e-3),
         Size(1000, (32, 64, 128, 256, 320, 320, 320), 512 * 512, 12, 2e-3),
     ),
@@ -63,23 +64,28 @@ class Survey:
     dense: bool
     intensities: np.ndarray
     """From the box around the structures."""
+    mismatches: np.ndarray
+    """See `antrum_workers.training.symmetry`."""
 
     @classmethod
     def of(cls, example: Example, modality: str) -> "Survey | None":
         geometry = example.scan.geometry
-        voxels, foreground, labelled = (
-            turned(array, geometry.orientation, 0)
-            for array in (example.scan.voxels, example.foreground, example.codes > 0)
+        voxels, foreground, codes = (
+            turned(array, geometry.orientation, 0) for array in (example.scan.voxels, example.foreground, example.codes)
         )
         if (box := Box.around(foreground)) is None:
             return None
         scale, spacing = Scale.of(voxels, modality), geometry.spacing[list(geometry.orientation.axes)]
         body = body_box(voxels, scale, turned_positions(geometry, 0)) if modality == "ct" else None
+        labelled = codes > 0
         others = [tuple(other for other in range(3) if other != axis) for axis in range(3)]
         acquired = geometry.orientation.axes.index(0)
         # The plane that people drew in is the one with the fewest labelled slices for its length.
         plane = min(range(3), key=lambda axis: (labelled.any(others[axis]).mean(), axis != acquired))
         solid = np.convolve(labelled.mean(others[plane]) > 0.5 * labelled.mean(others[plane]).max(), np.ones(DENSE_RUN))
+        classes = np.where(foreground[box.slices], codes[box.slices] - 1, 0)
+        around = body or Box.whole(voxels.shape)
+        sides = around.start[2] - box.start[2], around.stop[2] - box.start[2]
         return cls(
             spacing=spacing,
             extent=spacing * voxels.shape,
@@ -88,6 +94,7 @@ class Survey:
             drawn=int(foreground.any(others[plane]).sum()),
             dense=bool(solid.max() >= DENSE_RUN),
             intensities=sample(scale(voxels[box.grown((2, 2, 2), voxels.shape).slices])),
+            mismatches=mismatches(classes, example.allowed.shape[1] - 1, sides),
         )
 
 
@@ -136,6 +143,7 @@ def make_plan(
         strides=strides,
         loss="dice_ce",
         learning_rate=learning_rate or size.learning_rate,
+        mirror=mirror_classes([survey.mismatches for survey in surveys]),
     )
 
 

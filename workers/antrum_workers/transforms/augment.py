@@ -1,4 +1,4 @@
-"""Random variation of training patches. Nothing is mirrored, so left stays left."""
+"""Random variation of training patches."""
 
 import numpy as np
 import torch
@@ -9,6 +9,7 @@ WARP_CHANCE = 0.7
 TURN_RADIANS = 0.12
 ZOOM = 0.08
 STRETCH = 0.04
+LONE_SLICE_CHANCE = 0.5
 CONTRAST = 0.1
 BRIGHTNESS = 0.1
 NOISE = 0.08
@@ -26,6 +27,16 @@ def random_warp(rng: np.random.Generator, spacing: np.ndarray, dimensions: int) 
     in_mm = np.eye(3)
     in_mm[-dimensions:, -dimensions:] = np.eye(dimensions) + change + change @ change / 2
     return in_mm * spacing / spacing[:, None]
+
+
+def vary_neighbours(rng: np.random.Generator, slices: Tensor) -> Tensor:
+    """A slice between its neighbours, which are at times reversed or replaced by the slice itself.
+
+    From a few labelled slices, a network would otherwise learn each by how it differs from its neighbours.
+    """
+    if rng.random() < LONE_SLICE_CHANCE:
+        return slices[len(slices) // 2].expand_as(slices)
+    return slices.flip(0) if rng.random() < 0.5 else slices
 
 
 def vary_intensity(images: Tensor, sides: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:

@@ -63,8 +63,9 @@ class Frame:
 
     @classmethod
     def of(cls, scan: Volume, plan: Plan) -> "Frame":
-        orientation, scale = scan.geometry.orientation, Scale.of(scan.voxels, plan.modality)
+        orientation = scan.geometry.orientation
         voxels, positions = turned(scan.voxels, orientation, plan.plane), turned_positions(scan.geometry, plan.plane)
+        scale = Scale.of(voxels, plan.modality)
         crop = body_box(voxels, scale, positions) if plan.crop_to_body else Box.whole(voxels.shape)
         native = [along_axis[cut] for along_axis, cut in zip(positions, crop.slices, strict=True)]
         resampled: list[np.ndarray | None] = [None] * 3

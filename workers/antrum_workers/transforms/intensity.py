@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from antrum.imaging.box import Box
+from antrum_workers.transforms.calibration import AIR_HU, TISSUE_HU, is_windowed, wrong_levels
 
 SAMPLE_VOXELS = 2**17
 BODY_HU = -400.0
@@ -27,9 +28,12 @@ class Scale:
 
     @classmethod
     def of(cls, voxels: np.ndarray, modality: str) -> "Scale":
-        if modality == "ct":
-            return cls()
         values = sample(voxels)
+        if modality == "ct":
+            if (levels := wrong_levels(values)) is None:
+                return cls()
+            gain = (TISSUE_HU - AIR_HU) / (levels.tissue - levels.air)
+            return cls(gain, AIR_HU - gain * levels.air)
         deviation = float(values.std()) or 1.0
         return cls(1 / deviation, -float(values.mean()) / deviation)
 
@@ -43,6 +47,8 @@ class Scale:
 
 def body_box(voxels: np.ndarray, scale: Scale, positions: list[np.ndarray]) -> Box:
     """The box around all that is denser than air in a CT, with a margin. `positions` gives each axis's slices in mm."""
+    if is_windowed(sample(voxels)):  # skin and fat may be as black as air
+        return Box.whole(voxels.shape)
     threshold = (BODY_HU - scale.offset) / scale.gain
     box = Box.around(voxels > (round(threshold) if voxels.dtype.kind in "iu" else threshold))
     if box is None:
