@@ -77,7 +77,7 @@ function start(find, signal) {
   on(window, "keyup", (event) => event.key === " " && (viewer.grabbing = false));
   on(window, "blur", () => (viewer.grabbing = false));
   for (const type of ["pointermove", "pointerdown", "keydown", "wheel"]) {
-    on(window, type, () => session.drawing?.noteInput());
+    window.addEventListener(type, () => session.drawing?.noteInput(), { signal, capture: true, passive: true });
   }
   on(window, "beforeunload", (event) => {
     viewer.release();

@@ -30,7 +30,7 @@ export class Viewer {
     on("wheel", (event) => {
       event.preventDefault();
       const pixels = event.deltaY * (event.deltaMode ? PIXELS_PER_WHEEL_LINE : 1);
-      this.pointer = this.#point(event);
+      this.pointer ??= this.#point(event);
       this.zoom(2 ** (-pixels / WHEEL_PIXELS_TO_DOUBLE));
     });
     const observer = new ResizeObserver(() => this.#draw());
