@@ -1,0 +1,115 @@
+"""A project, a server and a browser for each file of tests. Each test brings its own cases and queue."""
+
+import uuid
+
+import numpy as np
+import pytest
+
+from antrum import Project, review
+from antrum.config import Recipe
+from antrum.imaging.box import Box
+from antrum.imaging.geometry import Geometry, Volume
+from antrum.ledger import cases, jobs, models, queue, revisions, splits
+from browser import Editor, chromium, dashboard
+
+SHAPE = (12, 16, 20)
+AXIAL_STEPS = [(0, 0, 2), (0, 1, 0), (1, 0, 0)]
+
+
+class Clinic:
+    """Fills a project as an import and a round would."""
+
+    def __init__(self, folder, modality="ct"):
+        self.project = Project.init(folder, {1: "bone", 2: "septum"}, modality)
+
+    def case(self, name=None, *, steps=AXIAL_STEPS, voxels=None, pseudo=True, role=None):
+        """Its pseudo mask is bone in the block [4:8, 6:10, 8:12]."""
+        name = name or uuid.uuid4().hex
+        scan = Volume(
+            np.zeros(SHAPE, np.int16) if voxels is None else voxels, Geometry.regular(SHAPE, (0, 0, 0), steps)
+        )
+        digest = self.project.store.put_scan(scan)
+        with self.project.ledger.write() as db:
+            case = cases.add(db, name, patient=name, scan=digest, fingerprint=name, shape=SHAPE, attributes={})
+            if role:
+                splits.assign(db, name, role)
+            case = cases.get(db, name)
+        if pseudo:
+            self.predict(case, np.s_[4:8, 6:10, 8:12])
+        return case
+
+    def predict(self, case, bone):
+        labels = np.zeros(case.shape, np.uint8)
+        labels[bone] = 1
+        digest = self.project.store.put_array(labels)
+        with self.project.ledger.write() as db:
+            job = jobs.add(db, "round", jobs.Request(recipe=Recipe(), workers=1, parent=None, address=None), digest)
+            version = len(models.listed(db)) + 1
+            models.add(db, models.Model(version, job.id, None, digest, digest, ()))
+            revisions.add_pseudo(db, case, digest, structures=(1, 2), model=version)
+
+    def enqueue(self, *slices, reason="The model is unsure here."):
+        """Replace the queue with these (case, axis, index)."""
+        picks = [queue.Pick(case, Box.whole(case.shape).cut(axis, index), reason) for case, axis, index in slices]
+        with self.project.ledger.write() as db:
+            queue.refill(db, picks)
+
+    def queued(self, **options):
+        """A new case, whose axial slice 5 is the whole queue."""
+        case = self.case(**options)
+        self.enqueue((case, 0, 5))
+        return case
+
+    def waiting(self):
+        with self.project.ledger.read() as db:
+            return queue.open_items(db)
+
+    def history(self, case):
+        with self.project.ledger.read() as db:
+            return revisions.of_case(db, case)
+
+    def labels(self, case):
+        return review.view(self.project, case.name).labels
+
+
+@pytest.fixture(scope="module")
+def clinic(tmp_path_factory):
+    return Clinic(tmp_path_factory.mktemp("dashboard") / "project")
+
+
+@pytest.fixture
+def own_clinic(tmp_path):
+    """Makes a project that no server has open."""
+    return lambda modality="ct": Clinic(tmp_path / "own", modality)
+
+
+@pytest.fixture(scope="module")
+def link(clinic):
+    with dashboard(clinic.project.folder) as link:
+        yield link
+
+
+@pytest.fixture(scope="module")
+def context():
+    with chromium() as app:
+        yield app.new_context(viewport={"width": 1366, "height": 768})
+
+
+@pytest.fixture
+def page(context):
+    """Fails the test if a script raises or a request goes anywhere but to loopback."""
+    page, errors, urls = context.new_page(), [], []
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
+    page.on("request", lambda request: urls.append(request.url))
+    page.on("websocket", lambda socket: urls.append(socket.url))
+    yield page
+    page.evaluate("localStorage.clear(); Storage.prototype.setItem = () => {}")
+    page.close()
+    assert not errors
+    assert all(url.removeprefix("blob:").startswith(("http://127.0.0.1:", "ws://127.0.0.1:")) for url in urls), urls
+
+
+@pytest.fixture
+def open_editor(page, link):
+    return lambda: Editor(page, link)
