@@ -65,10 +65,12 @@ def chromium() -> Iterator[Browser]:
 class Editor:
     """The review page, worked by mouse and keys. Pixels are (row, column) from the top left of the slice as shown."""
 
-    def __init__(self, page: Page, link: str) -> None:
+    def __init__(self, page: Page, link: str | None = None) -> None:
+        """With no `link`, the page is taken as it is."""
         self.page = page
-        page.goto(link)
-        self.wait()
+        if link:
+            page.goto(link)
+            self.wait()
 
     def __getitem__(self, testid: str) -> Locator:
         return self.page.get_by_test_id(testid)

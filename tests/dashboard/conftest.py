@@ -4,6 +4,7 @@ import uuid
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from antrum import Project, review
 from antrum.config import Recipe
@@ -90,26 +91,36 @@ def link(clinic):
 
 
 @pytest.fixture(scope="module")
-def context():
+def tab():
     with chromium() as app:
-        yield app.new_context(viewport={"width": 1366, "height": 768})
+        yield app.new_page(viewport={"width": 1366, "height": 768})
 
 
 @pytest.fixture
-def page(context):
+def page(tab):
     """Fails the test if a script raises or a request goes anywhere but to loopback."""
-    page, errors, urls = context.new_page(), [], []
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
-    page.on("request", lambda request: urls.append(request.url))
-    page.on("websocket", lambda socket: urls.append(socket.url))
-    yield page
-    page.evaluate("localStorage.clear(); Storage.prototype.setItem = () => {}")
-    page.close()
+    errors, urls = [], []
+    tab.on("pageerror", lambda error: errors.append(error))
+    tab.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
+    tab.on("request", lambda request: urls.append(request.url))
+    tab.on("websocket", lambda socket: urls.append(socket.url))
+    yield tab
+    tab.evaluate("localStorage.clear()")
     assert not errors
     assert all(url.removeprefix("blob:").startswith(("http://127.0.0.1:", "ws://127.0.0.1:")) for url in urls), urls
 
 
 @pytest.fixture
-def open_editor(page, link):
-    return lambda: Editor(page, link)
+def open_editor(clinic, page, link):
+    """Loading the page takes seconds, so one that the last test left on an empty queue is used again."""
+
+    def open_editor(*, fresh=False):
+        editor = Editor(page)
+        if fresh or not link.startswith(page.url) or not editor["empty"].is_visible():
+            return Editor(page, link)
+        editor["refresh"].dispatch_event("click")
+        expect(editor["editor"]).to_have_attribute("data-item", str(clinic.waiting()[0].id))
+        editor.wait()
+        return editor
+
+    return open_editor

@@ -19,6 +19,12 @@ SAMPLE = """(canvas, [x, y]) => {
     return [...canvas.getContext("2d").getImageData(x - left, y - top, 1, 1).data.slice(0, 3)];
 }"""
 
+FILL_STORAGE = """() => {
+    for (let size = 2 ** 23; size >= 1; size /= 2) {
+        try { localStorage.setItem(size, "x".repeat(size)); } catch {}
+    }
+}"""
+
 
 def shown(editor, pixel):
     return tuple(editor["canvas"].evaluate(SAMPLE, editor.point(pixel)))
@@ -72,13 +78,13 @@ def test_accepting_makes_a_corrected_revision_with_no_voxel_changed(clinic, open
     assert not changed(clinic, case, before) and not clinic.waiting()
 
     clinic.enqueue((case, 0, 5))
-    editor["refresh"].click()
-    expect(editor["state"]).to_have_text("Corrected")
+    expect(open_editor()["state"]).to_have_text("Corrected")
+    editor.press("n")
 
 
 def test_the_tools_erase_undo_zoom_pan_and_change_the_display(clinic, open_editor):
     case = clinic.queued()
-    before, editor = clinic.labels(case), open_editor()
+    before, editor = clinic.labels(case), open_editor(fresh=True)
     plain = shown(editor, (0, 0))
     tinted = shown(editor, (7, 9))
     assert np.sign(np.subtract(tinted, plain)).tolist() == np.sign(np.subtract(colour(1), plain)).tolist()
@@ -143,6 +149,7 @@ def test_a_drawing_survives_a_reload_and_a_new_round(clinic, open_editor):
     assert clinic.labels(case)[5].sum() == 16 + 2
     expect(editor["case"]).to_have_text(other.name)
     assert not editor.page.evaluate("Object.keys(localStorage).filter((name) => name.startsWith('antrum'))")
+    editor.press("n")
 
 
 def test_skipping_asks_before_it_throws_edits_away(clinic, open_editor):
@@ -181,7 +188,7 @@ def test_a_save_whose_answer_is_lost_counts_once_and_can_still_be_amended(clinic
 def test_a_browser_that_cannot_store_a_draft_says_so_and_still_saves(clinic, open_editor):
     clinic.queued()
     editor = open_editor()
-    editor.page.evaluate("() => { Storage.prototype.setItem = () => { throw new Error('full'); }; }")
+    editor.page.evaluate(FILL_STORAGE)
     editor.paint((1, 1))
     expect(editor["unkept"]).to_be_visible()
     assert "1 voxel changed" in editor.save()
@@ -190,9 +197,9 @@ def test_a_browser_that_cannot_store_a_draft_says_so_and_still_saves(clinic, ope
 def test_names_and_reasons_stay_text(clinic, open_editor):
     markup = '<img src=x onerror="window.ran=1"> **b** &amp; #?%20'
     case = clinic.case(markup)
-    clinic.enqueue((case, 0, 5), reason=markup)
     with clinic.project.ledger.write() as db:
         structures.rename(db, 2, markup)
+    clinic.enqueue((case, 0, 5), reason=markup)
     editor = open_editor()
     for testid in ("case", "reason", "structure-2"):
         expect(editor[testid]).to_contain_text(markup)
@@ -208,6 +215,7 @@ def test_a_slice_that_cannot_be_opened_says_why_and_can_be_skipped(clinic, open_
     expect(editor["message"]).to_contain_text("is not inside")
     editor.press("n")
     expect(editor["position"]).to_have_text("axial slice 6 of 12")
+    editor.press("n")
 
 
 def test_a_drawing_on_an_mr_scan_survives_a_server_restart(own_clinic, page):
