@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,7 @@ from antrum_workers.training.patches import Batch
 WARM_UP_SHARE = 0.03
 WEIGHT_DECAY = 0.1
 GRADIENT_LIMIT = 5.0
+SETTLING_BATCHES = 24
 REPORT_SECONDS = 1.0
 VALIDATIONS = 10
 """How often in a fit the validation patches are scored."""
@@ -53,18 +55,26 @@ def device_of(network: nn.Module) -> torch.device:
     return next(network.parameters()).device
 
 
+@cache
+def _cpu_has_bfloat16() -> bool:
+    """oneDNN must agree: `ONEDNN_MAX_CPU_ISA=AVX2` turns it off."""
+    onednn = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return onednn and torch.cpu._is_avx512_bf16_supported()
+
+
 def mixed_precision(device: torch.device) -> torch.autocast:
     """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and torch.backends.mkldnn.is_available() and torch.cpu._is_avx512_bf16_supported()
+        native = device.type == "cpu" and _cpu_has_bfloat16()
     return torch.autocast(device.type, torch.bfloat16, enabled=native)
 
 
 def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     """Muon for the kernels; AdamW for norms, biases and the head, whose rows are classes of very unequal size."""
-    kernels, others = [], []
+    kernels: list[Tensor] = []
+    others: list[Tensor] = []
     for name, weights in network.named_parameters():
         (kernels if weights.ndim > 1 and not name.startswith("head.") else others).append(weights)
     return [Muon(kernels, WEIGHT_DECAY), torch.optim.AdamW(others, weight_decay=WEIGHT_DECAY, fused=True)]
@@ -111,11 +121,25 @@ def fit(
         if seconds - reported >= REPORT_SECONDS or spent == 1:
             reported = seconds
             report(progress)
+    _settle_norms(network, step, min(SETTLING_BATCHES, progress.steps // 4))
     if parallel:
         for buffer in network.buffers():  # each rank's last batch has moved its batch-norm statistics its own way
             distributed.broadcast(buffer, 0)
     network.eval()
     return progress
+
+
+@torch.no_grad()
+def _settle_norms(network: nn.Module, step: Callable[[nn.Module], Tensor], batches: int) -> None:
+    """Take the batch norms' statistics anew with the final weights. The running ones lag, and rest on a few patches."""
+    norms = {layer: layer.momentum for layer in network.modules() if isinstance(layer, nn.modules.batchnorm._BatchNorm)}
+    for seen in range(batches):
+        for norm in norms:
+            norm.momentum = 1 / (1 + seen)
+        with mixed_precision(device_of(network)):
+            step(network)
+    for norm, momentum in norms.items():
+        norm.momentum = momentum
 
 
 @torch.no_grad()

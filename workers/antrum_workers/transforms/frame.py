@@ -106,7 +106,7 @@ class Frame:
         return [None if to is None else interpolation(to, own) for own, to in self._axes()]
 
     def side(self) -> Tensor:
-        """How far to the patient's left of the middle each voxel lies, in `SIDE_WIDTH_MM`. It broadcasts to the image."""
+        """How far to the patient's left of the middle each voxel lies, in `SIDE_WIDTH_MM`. Broadcasts to the image."""
         axis = model_axes(self.plan.plane).index(2)
         own, to = self._axes()[axis]
         positions = (own if to is None else to) - (own[0] + own[-1]) / 2
