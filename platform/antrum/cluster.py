@@ -93,12 +93,12 @@ class PrivateRay:
         self._logs = logs
 
     @contextmanager
-    def run(self, job: str, settings: str) -> Iterator[Driver]:
+    def run(self, job: str, variables: dict[str, str]) -> Iterator[Driver]:
         """Leaving the block, for whatever reason, ends every process of the job and removes its scratch files."""
         self._logs.mkdir(exist_ok=True)
         log = self._logs / f"{job}.log"
         with private_home() as home, log.open("wb") as output:
-            environment = private_environment(home) | {SETTINGS_VARIABLE: settings, PRIVATE_VARIABLE: str(home)}
+            environment = private_environment(home) | variables | {PRIVATE_VARIABLE: str(home)}
             # The driver watches its standard input, and ends the session itself should this process be killed.
             with subprocess.Popen(
                 [sys.executable, "-m", DRIVER, job],
@@ -125,17 +125,25 @@ class RayCluster:
         from ray.job_submission import JobSubmissionClient
 
         self._address = address
-        with self._errors():
-            self._client = JobSubmissionClient(address)
+        # Ray's client prefers these variables to the address that it is given.
+        hidden = {
+            name: os.environ.pop(name) for name in ("RAY_API_SERVER_ADDRESS", "RAY_ADDRESS") if name in os.environ
+        }
+        try:
+            with self._errors():
+                self._client = JobSubmissionClient(address)
+        finally:
+            os.environ.update(hidden)
 
     @contextmanager
-    def run(self, job: str, settings: str) -> Iterator[Driver]:
+    def run(self, job: str, variables: dict[str, str], driver: str = DRIVER) -> Iterator[Driver]:
         """Leaving the block stops the job if it still runs. Nothing is uploaded."""
         self._job = job
         with self._errors():
-            variables = {**QUIET, SETTINGS_VARIABLE: settings}
             self._client.submit_job(
-                entrypoint=f"python -P -m {DRIVER} {job}", submission_id=job, runtime_env={"env_vars": variables}
+                entrypoint=f"python -P -m {driver} {job}",
+                submission_id=job,
+                runtime_env={"env_vars": QUIET | variables},
             )
         try:
             yield self
@@ -161,7 +169,7 @@ class RayCluster:
             yield
         except AuthenticationError:
             raise AntrumError(
-                f"Ray at {self._address} refused the token. Set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN to the cluster's."
+                f"Ray at {self._address} refused the token. Set RAY_AUTH_MODE=token and its RAY_AUTH_TOKEN."
             ) from None
         except OSError:
             raise AntrumError(

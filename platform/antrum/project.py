@@ -1,16 +1,40 @@
-"""A project, and everything that the commands do to it."""
+"""A project, and everything that the commands do to it.
+
+Most methods import their work when called, so that opening a project loads neither image libraries nor torch.
+"""
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
-from antrum.config import SETTINGS_FILE, Settings
-from antrum.errors import AntrumError
+import numpy as np
+
+from antrum import overview, review
+from antrum.config import SETTINGS_FILE, Recipe, Settings
+from antrum.errors import AntrumError, unknown
+from antrum.identity import Identity, Provenance, default_author
+from antrum.imaging.box import Box
+from antrum.imaging.geometry import Volume
+from antrum.job_lock import is_running
+from antrum.ledger import cases, exclusions, models, queue, revisions, snapshots
 from antrum.ledger import structures as structure_table
+from antrum.ledger.jobs import Kind
+from antrum.ledger.masks import Mask, compose
+from antrum.ledger.records import QueueItem, Revision, Snapshot
 from antrum.registry import follow_move
-from antrum.services import Services, located
+from antrum.reports import Report, Tell
+from antrum.services import Services, find_project, located
+
+if TYPE_CHECKING:
+    from antrum.importing.run import Ask
+    from antrum.scoring import ModelName, Scored
+    from antrum.training import Outcome, Progress
+
+
+def _quiet(*_: object) -> None:
+    """Progress that nobody watches."""
 
 
 class Project(Services):
@@ -19,8 +43,7 @@ class Project(Services):
         start = Path(folder).expanduser().resolve()
         if not start.is_dir():
             raise AntrumError(f"there is no folder {folder}.")
-        found = next((above for above in (start, *start.parents) if (above / SETTINGS_FILE).is_file()), None)
-        if found is None:
+        if (found := find_project(start)) is None:
             raise AntrumError(
                 f"{start} is not in a project. Name one with `antrum -C DIR`, or make one with `antrum init`."
             )
@@ -51,3 +74,138 @@ class Project(Services):
         services.ledger.close()
         (path / SETTINGS_FILE).write_text(f'name: "{settings.name}"\nmodality: {settings.modality}\n')
         return cls(path)
+
+    def import_files(
+        self, path: str | Path | None = None, *, ask: "Ask | None" = None, progress: Tell = _quiet, **options: Any
+    ) -> Report:
+        """`options` are those of `antrum.importing.options.ImportOptions`. Raises `SomeFailed` after the others."""
+        from antrum.importing.options import ImportOptions
+        from antrum.importing.run import run
+
+        return run(self, path, ImportOptions(**options), ask, progress)
+
+    def export(self, output: str | Path, *, progress: Tell = _quiet, **options: Any) -> Report:
+        """`options` are those of `antrum.exporting.ExportOptions`."""
+        from antrum.exporting import ExportOptions, run
+
+        return run(self, Path(output).expanduser(), ExportOptions(**options), progress)
+
+    def train(self, **options: Any) -> "Outcome":
+        """Train a new model on people's masks, score it and register it. It takes the options of `round`."""
+        return self._job("train", **options)
+
+    def round(self, **options: Any) -> "Outcome":
+        """Train, pseudo-label, train on both, register, and fill the queue.
+
+        Takes `minutes` or `steps`, `seed`, `recipe`, `workers`, `address`, `fresh` and `progress`.
+        """
+        return self._job("round", **options)
+
+    def segment(
+        self,
+        path: str | Path,
+        output: str | Path,
+        *,
+        model: "ModelName" = None,
+        progress: Tell = _quiet,
+        **options: Any,
+    ) -> Report:
+        """`options` are those of `antrum.segmenting.SegmentOptions`."""
+        from antrum.scoring import load_model
+        from antrum.segmenting import SegmentOptions, run
+
+        chosen = SegmentOptions(**options)
+        return run(load_model(self, model)[0], Path(path).expanduser(), Path(output).expanduser(), chosen, progress)
+
+    def evaluate(self, model: "ModelName" = None, *, split: str | None = None, progress: Tell = _quiet) -> "Scored":
+        from antrum.scoring import evaluate
+
+        return evaluate(self, model, split, progress)
+
+    def status(self) -> overview.Status:
+        return overview.status(self, job_running=is_running(self.folder))
+
+    def history(self, case: str) -> overview.History:
+        return overview.history(self, case)
+
+    def whois(self, case: str) -> Provenance:
+        with self.ledger.read() as db:
+            name, identity = cases.get(db, case).name, Identity(db)
+        if name not in identity.sources:
+            raise AntrumError(
+                f"you did not import {name}. Whoever did has its source, in their {identity.folder.parent}."
+            )
+        return identity.sources[name]
+
+    def scan(self, case: str) -> Volume:
+        with self.ledger.read() as db:
+            return self.store.get_scan(cases.get(db, case).scan)
+
+    def mask(self, case: str, *, pseudo: bool = False) -> Mask:
+        """People's labels; with `pseudo`, and the model's where they have drawn nothing."""
+        with self.ledger.read() as db:
+            found = cases.get(db, case)
+            history = revisions.of_case(db, found)
+        return compose(self.store, history, Box.whole(found.shape), pseudo=pseudo)
+
+    def snapshot(self, version: int) -> Snapshot:
+        """What trained a model version."""
+        with self.ledger.read() as db:
+            known = models.listed(db)
+        if version not in known:
+            raise unknown("model version", str(version), map(str, known))
+        return snapshots.load(self.store, known[version].snapshot)
+
+    def queue(self) -> list[QueueItem]:
+        with self.ledger.read() as db:
+            return queue.open_items(db)
+
+    def view(self, case: str, box: Box | None = None) -> review.View:
+        return review.view(self, case, box)
+
+    def save(self, view: review.View, labels: np.ndarray, *, author: str | None = None) -> Revision:
+        """Record a person's labels for what `view` showed. Its own labels, unchanged, accept it."""
+        author = author or default_author()
+        return review.save(self, view.case, view.box, labels, parent=view.parent, scope=view.structures, author=author)
+
+    def structures(self) -> dict[int, str]:
+        with self.ledger.read() as db:
+            return structure_table.listed(db)
+
+    def add_structure(self, name: str, value: int | None = None) -> int:
+        """Masks saved so far do not cover it."""
+        with self.ledger.write() as db:
+            return structure_table.add(db, name, value)
+
+    def rename_structure(self, structure: str | int, name: str) -> None:
+        with self.ledger.write() as db:
+            structure_table.rename(db, structure, name)
+
+    def exclude(self, case: str, revision: int | None = None, *, undo: bool = False, reason: str = "") -> bool:
+        """Set a case, or one of its revisions, aside; or with `undo` bring it back. Returns whether it changed."""
+        with self.ledger.write() as db:
+            found = cases.get(db, case)
+            states = {own.id: own.excluded for own in revisions.of_case(db, found)}
+            if revision is not None and revision not in states:
+                raise AntrumError(f"case {found.name} has no revision {revision}. `antrum history` lists those it has.")
+            if changed := (found.excluded if revision is None else states[revision]) == undo:
+                exclusions.record(db, found.id, revision, excluded=not undo, author=default_author(), reason=reason)
+        return changed
+
+    def _job(
+        self,
+        kind: Kind,
+        *,
+        minutes: float | None = None,
+        steps: int | None = None,
+        seed: int | None = None,
+        recipe: str | Path | None = None,
+        workers: int = 1,
+        address: str | None = None,
+        fresh: bool = False,
+        progress: "Callable[[Progress], None]" = _quiet,
+    ) -> "Outcome":
+        from antrum.training import run
+
+        chosen = Recipe.load(recipe, minutes=minutes, steps=steps, seed=seed)
+        return run(self, kind, chosen, workers=workers, address=address, fresh=fresh, progress=progress)

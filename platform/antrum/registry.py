@@ -1,6 +1,7 @@
 """The project's models in MLflow."""
 
 import logging
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -10,13 +11,13 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import yaml
+from sqlalchemy import make_url
 
 from antrum.errors import AntrumError
 from antrum.imaging.geometry import Volume
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
-    from mlflow.entities.model_registry import ModelVersion
 
 CHAMPION = "champion"
 LOADER = "antrum_workers.inference.pyfunc"
@@ -43,6 +44,7 @@ class Registry:
     def __init__(self, url: str | None, name: str | None) -> None:
         """With no `url`, MLflow's own settings apply. `name` is the model that a bare version or alias refers to."""
         self.url, self.name = url, name
+        self._file = Path(make_url(url).database or "").absolute() if url and url.startswith("sqlite:///") else None
 
     @contextmanager
     def client(self) -> Iterator["MlflowClient"]:
@@ -58,54 +60,85 @@ class Registry:
     @property
     def artifact_root(self) -> str | None:
         """Where an embedded registry keeps its files. A server decides that for itself."""
-        if not (self.url or "").startswith("sqlite:///"):
-            return None
-        from sqlalchemy import make_url
-
-        return Path(make_url(self.url or "").database or "").with_name(ARTIFACTS).as_uri()
+        return self._file.with_name(ARTIFACTS).as_uri() if self._file else None
 
     def champion(self) -> int | None:
-        from mlflow.exceptions import MlflowException
+        return self._alias(CHAMPION)
 
-        with self.client() as client:
-            try:
-                version = client.get_registered_model(self.name or "").aliases.get(CHAMPION)
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                    raise
-                return None
-        return None if version is None else int(version)
-
-    def load(self, model: str | int | Path | None) -> tuple[Segmenter, "ModelVersion | None"]:
-        """A model's predictor, and its registry entry if it has one.
+    def own_version(self, model: str | int | Path | None) -> int | None:
+        """The version of the project's model that `model` names, or None if it names some other model.
 
         Args:
             model: `models:/NAME@ALIAS`, `models:/NAME/VERSION`, a version, an alias or a model's folder. None is the
                 champion.
         """
-        if model is not None and (Path(str(model)) / "MLmodel").is_file():
-            return _predictor(Path(str(model))), None
-        entry = self._entry(CHAMPION if model is None else str(model))
+        if _is_folder(model):
+            return None
+        name, which = self._parsed(model)
+        if name != self.name:
+            return None
+        if (version := int(which) if which.isdecimal() else self._alias(which)) is None:
+            raise AntrumError(
+                "the project has no champion yet. Train a model with `antrum train` or `antrum round`."
+                if which == CHAMPION
+                else f"{which!r} is no alias of the project's model, and no folder that holds an MLmodel file."
+            )
+        return version
+
+    def load(self, model: str | int | Path | None) -> Segmenter:
+        """The predictor of any model that `own_version` takes, through MLflow."""
+        if _is_folder(model):
+            return _predictor(Path(str(model)))
+        name, which = self._parsed(model)
         with self.client() as client:
             from mlflow.artifacts import download_artifacts
 
-            source = client.get_model_version_download_uri(entry.name, entry.version)
-            return _predictor(Path(download_artifacts(source, tracking_uri=self.url))), entry
+            version = which if which.isdecimal() else client.get_model_version_by_alias(name, which).version
+            source = client.get_model_version_download_uri(name, version)
+            return _predictor(Path(download_artifacts(source, tracking_uri=self.url)))
 
-    def _entry(self, model: str) -> "ModelVersion":
-        name, which = self.name, model
-        if model.startswith("models:/"):
-            name, _, which = model.removeprefix("models:/").replace("@", "/").partition("/")
-        if not (name and which.replace("-", "_").replace("_", "").isalnum()):
+    def _parsed(self, model: str | int | Path | None) -> tuple[str, str]:
+        name, which = self.name, CHAMPION if model is None else str(model)
+        if which.startswith("models:/"):
+            name, _, which = which.removeprefix("models:/").replace("@", "/").partition("/")
+        if not (name and re.fullmatch(r"[\w-]+", which, re.ASCII)):
             raise AntrumError(
-                f"{model!r} names no model. Give a version, models:/NAME@champion, or a folder that holds an MLmodel file."
+                f"{str(model)!r} names no model. Give a version, models:/NAME@champion, or a model's folder."
             )
-        if (name, which) == (self.name, CHAMPION) and self.champion() is None:
-            raise AntrumError("the project has no model yet. Train one with `antrum train` or `antrum round`.")
+        return name, which
+
+    def _alias(self, alias: str) -> int | None:
+        """An embedded registry is read directly, since loading MLflow takes seconds."""
+        if self._file:
+            query = "SELECT version FROM registered_model_aliases WHERE name = ? AND alias = ?"
+            with _embedded(self._file) as db:
+                row = db and db.execute(query, [self.name, alias]).fetchone()
+            return int(row[0]) if row else None
         with self.client() as client:
-            if which.isdecimal():
-                return client.get_model_version(name, which)
-            return client.get_model_version_by_alias(name, which)
+            found = client.search_registered_models(f"name = '{self.name}'")
+            version = client.get_registered_model(self.name or "").aliases.get(alias) if found else None
+        return None if version is None else int(version)
+
+
+def _is_folder(model: str | int | Path | None) -> bool:
+    return model is not None and (Path(str(model)) / "MLmodel").is_file()
+
+
+@contextmanager
+def _embedded(file: Path) -> Iterator[sqlite3.Connection | None]:
+    """None until MLflow has made its tables."""
+    if not file.is_file():
+        yield None
+        return
+    with closing(sqlite3.connect(file, timeout=60)) as db, db:
+        yield (
+            db if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'registered_model_aliases'").fetchone() else None
+        )
+
+
+def predictor_from(content: bytes) -> Segmenter:
+    """Of a model file's bytes."""
+    return import_module(LOADER).load_predictor(content)
 
 
 def _predictor(folder: Path) -> Segmenter:
@@ -113,16 +146,14 @@ def _predictor(folder: Path) -> Segmenter:
     flavour = yaml.safe_load((folder / "MLmodel").read_bytes()).get("flavors", {}).get("python_function", {})
     if flavour.get("loader_module") != LOADER:
         raise AntrumError(f"{folder} holds an MLflow model, but not one of Antrum's.")
-    return import_module(LOADER)._load_pyfunc(folder / flavour["data"]).predictor
+    return predictor_from((folder / flavour["data"]).read_bytes())
 
 
 def follow_move(folder: Path) -> None:
     """MLflow stores absolute paths. Point those of a project that was moved or copied at its new place."""
-    if not (folder / DATABASE).is_file():
-        return
     here = (folder / ARTIFACTS).as_uri()
-    with closing(sqlite3.connect(folder / DATABASE, timeout=60)) as db, db:
-        if not db.execute("SELECT 1 FROM sqlite_master WHERE name = 'model_versions'").fetchone():
+    with _embedded(folder / DATABASE) as db:
+        if db is None:
             return
         roots = db.execute(
             "SELECT artifact_location FROM experiments WHERE artifact_location LIKE ?", [f"%/{ARTIFACTS}"]

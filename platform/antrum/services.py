@@ -4,10 +4,16 @@ from pathlib import Path
 
 from sqlalchemy import URL
 
-from antrum.config import Settings
+from antrum.config import SETTINGS_FILE, Settings
 from antrum.ledger.database import Ledger
 from antrum.registry import DATABASE, Registry
 from antrum.store import Store
+
+
+def find_project(start: Path) -> Path | None:
+    return next(
+        (above for above in (start.resolve(), *start.resolve().parents) if (above / SETTINGS_FILE).is_file()), None
+    )
 
 
 def located(settings: Settings, folder: Path) -> Settings:

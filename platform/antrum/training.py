@@ -2,18 +2,17 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from filelock import FileLock, Timeout
 from pydantic import TypeAdapter
 
-from antrum.cluster import UNREACHED, Driver, PrivateRay, RayCluster
+from antrum.cluster import SETTINGS_VARIABLE, UNREACHED, Driver, PrivateRay, RayCluster
 from antrum.config import Recipe
 from antrum.errors import AntrumError
 from antrum.evaluation import Evaluation
+from antrum.job_lock import only_job
 from antrum.ledger import cases, jobs, models, snapshots
 
 if TYPE_CHECKING:
@@ -75,33 +74,15 @@ def run(
         recipe = recipe.model_copy(update={"minutes": DEFAULT_MINUTES})
     address = address or os.environ.get("RAY_ADDRESS") or None
     ray = RayCluster(address) if address else PrivateRay(project.folder / "logs")
-    with _only_job(project):
+    with only_job(project.folder):
         job = _record(project, kind, jobs.Request(recipe=recipe, workers=workers, parent=None, address=address), fresh)
         try:
-            with ray.run(job.id, project.settings.model_dump_json()) as driver:
+            with ray.run(job.id, {SETTINGS_VARIABLE: project.settings.model_dump_json()}) as driver:
                 return _follow(project, job.id, driver, progress)
         except BaseException as error:
             with project.ledger.write() as db:
                 jobs.end(db, job.id, "failed" if isinstance(error, Exception) else "stopped", error=str(error) or None)
             raise
-
-
-@contextmanager
-def _only_job(project: "Project") -> Iterator[None]:
-    try:
-        lock = FileLock(project.folder / ".job.lock").acquire(blocking=False)
-    except Timeout:
-        raise AntrumError("another job is running on this project. Wait for it, or stop it with Ctrl-C.") from None
-    with lock:
-        yield
-
-
-def is_running(project: "Project") -> bool:
-    try:
-        with _only_job(project):
-            return False
-    except AntrumError:
-        return True
 
 
 def _record(project: "Project", kind: jobs.Kind, request: jobs.Request, fresh: bool) -> jobs.Job:

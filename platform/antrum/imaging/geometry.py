@@ -23,6 +23,8 @@ POSITION_TOLERANCE = 0.05
 FLATNESS_LIMIT = 0.05
 """Unit axes that span less volume than this are all but in one plane, and place no scan."""
 
+NOTABLE_TILT_DEGREES = 0.1
+
 
 class Orientation(NamedTuple):
     """The lossless turn between a scan's array and its upright form, whose axes run to the head, back and left."""
@@ -66,6 +68,15 @@ class Geometry:
         return cls(as_index(shape), vectors, np.asarray(origin, float) + np.outer(np.arange(shape[0]), vectors[0]))
 
     @classmethod
+    def stack(
+        cls, size: tuple[int, int], origins: ArrayLike, down: np.ndarray, across: np.ndarray, lone: float
+    ) -> "Geometry":
+        """Slices of `size` at `origins`, in order. `lone` is the thickness in mm to take if there is only one."""
+        at, normal = np.array(origins, float), np.cross(across, down)
+        step = (at[-1] - at[0]) / (len(at) - 1) if len(at) > 1 else lone * normal / (np.linalg.norm(normal) or 1)
+        return cls((len(at), *size), np.array([step, down, across], float), at)
+
+    @classmethod
     def from_json(cls, value: dict[str, Any]) -> "Geometry":
         return cls(as_index(value["shape"]), np.array(value["steps"], float), np.array(value["origins"], float))
 
@@ -76,6 +87,12 @@ class Geometry:
     def spacing(self) -> np.ndarray:
         """The length of each step, in mm."""
         return np.linalg.norm(self.steps, axis=1)
+
+    @property
+    def normal(self) -> np.ndarray:
+        """The unit vector at right angles to the slices, towards the next one."""
+        normal = np.cross(self.steps[2], self.steps[1])
+        return normal * np.sign(normal @ self.steps[0]) / np.linalg.norm(normal)
 
     @property
     def voxel_volume(self) -> float:
@@ -111,6 +128,28 @@ class Geometry:
         origins = np.column_stack([np.interp(at[:, 0], slices, along) for along in self.origins.T])
         beyond = at[:, 0] - at[:, 0].clip(0, slices[-1])
         return origins + np.outer(beyond, self.steps[0]) + at[:, 1:] @ self.steps[1:]
+
+    def indices(self, points: ArrayLike) -> np.ndarray:
+        """The array indices (n, 3) of positions (n, 3), as fractions: the inverse of `points`."""
+        at, inverse = np.atleast_2d(np.asarray(points, float)), np.linalg.inv(self.steps)
+        heights, own = (at - self.origins[0]) @ inverse[:, 0], (self.origins - self.origins[0]) @ inverse[:, 0]
+        slices = np.interp(heights, own, np.arange(len(own))) + heights - heights.clip(0, own[-1])
+        return np.column_stack([slices, (at - self.points(np.outer(slices, (1, 0, 0)))) @ inverse[:, 1:]])
+
+    def quirks(self) -> list[str]:
+        """How the stack departs from an even, upright one, in words."""
+        found, gaps = [], np.diff(self.origins @ self.normal)
+        tilt = np.degrees(np.arccos(min(1, self.normal @ self.steps[0] / self.spacing[0])))
+        if tilt >= NOTABLE_TILT_DEGREES:
+            found.append(f"tilted by {tilt:.1f} degrees")
+        if len(gaps) > 1 and np.ptp(gaps) > 2 * POSITION_TOLERANCE * gaps.min():
+            counts = gaps / gaps.min()
+            if np.abs(counts - counts.round()).max() <= 2 * POSITION_TOLERANCE:
+                after = ", ".join(map(str, np.flatnonzero(counts > 1.5)[:8]))
+                found.append(f"{int(counts.round().sum()) - len(gaps)} slices are missing, in gaps after slice {after}")
+            else:
+                found.append(f"uneven steps of {gaps.min():.3g} to {gaps.max():.3g} mm between slices")
+        return found
 
     def __str__(self) -> str:
         """Size, spacing, origin and direction with the column first, as image viewers give them."""

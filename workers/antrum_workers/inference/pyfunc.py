@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from antrum.imaging.discovery import read_only_scan, read_scan_bytes
 
 from antrum.errors import AntrumError
+from antrum.imaging.discovery import read_only_scan, read_scan_bytes
 from antrum_workers.inference.model import Model
 from antrum_workers.inference.predictor import Predictor
 
@@ -39,11 +39,16 @@ def _from_request(data: Any) -> bytes:
         return base64.b64decode(np.asarray(data, object).item(), validate=True)
     except (binascii.Error, TypeError, ValueError):
         raise AntrumError(
-            "the model takes one scan: a pathlib.Path, a file's bytes, or those in base64. Text is never opened as a path."
+            "the model takes one scan: a pathlib.Path, a file's bytes, or those in base64. "
+            "Text is never opened as a path."
         ) from None
 
 
-def _load_pyfunc(path: str | Path) -> ScanModel:
-    model = Model.from_bytes(Path(path).read_bytes())
+def load_predictor(content: bytes) -> Predictor:
+    model = Model.from_bytes(content)
     model.network.to("cuda" if torch.cuda.is_available() else "cpu")
-    return ScanModel(Predictor(model))
+    return Predictor(model)
+
+
+def _load_pyfunc(path: str | Path) -> ScanModel:
+    return ScanModel(load_predictor(Path(path).read_bytes()))

@@ -19,7 +19,7 @@ from antrum.errors import AntrumError
 class _Backend(_TorchBackend):
     """Ray's own rendezvous listens on every interface. Workers on one machine meet in a file, and talk on loopback."""
 
-    def on_start(self, worker_group: Any, backend_config: TorchConfig) -> None:
+    def on_start(self, worker_group: Any, backend_config: Any) -> None:
         if len(set(worker_group.execute(_node))) > 1:
             super().on_start(worker_group, backend_config)
         elif len(worker_group) > 1:

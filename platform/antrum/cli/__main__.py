@@ -1,0 +1,3 @@
+from antrum.cli.main import main
+
+main()

@@ -1,0 +1,99 @@
+"""Scores and training progress, as the terminal shows them."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from typing import TYPE_CHECKING
+
+import typer
+
+from antrum.cli import output
+
+if TYPE_CHECKING:
+    from antrum.evaluation import Evaluation, Group
+    from antrum.metrics.scores import Scores
+    from antrum.training import Outcome, Progress
+
+METRICS = ("Dice", "HD mm", "HD95 mm", "ASD mm", "surface Dice", "volume sim.")
+LOG_SECONDS = 15
+"""Without a terminal, how often a line of progress is written within one phase."""
+
+
+def _cells(scores: "Scores") -> list[str]:
+    return [f"{value:.2f}" if name.endswith("_mm") else f"{value:.3f}" for name, value in scores._asdict().items()]
+
+
+def _groups(title: str, groups: dict[str, "Group"]) -> None:
+    rows = []
+    for name, group in groups.items():
+        dice, *others = _cells(group.mean)
+        interval = f"{group.low.dice:.3f}-{group.high.dice:.3f}" if group.low and group.high else ""
+        rows.append([name, group.cases, group.missed, dice, interval, *others])
+    output.say("")
+    output.table([title, "cases", "missed", METRICS[0], "95% interval", *METRICS[1:]], rows)
+
+
+def show_scores(scores: "Evaluation", title: str, *, breakdown: bool = False, cases: bool = False) -> None:
+    if scores.overall is None:
+        output.say(f"{title}: none, since no reserved patient or slice has a mask yet.")
+        return
+    output.say(
+        f"{title} on {scores.basis} ({output.count(scores.slices_from_scratch, 'slice')} drawn from scratch, "
+        f"{scores.slices_corrected:,} corrected from a model's):"
+    )
+    _groups("structure", scores.structures | ({"(all)": scores.overall} if len(scores.structures) > 1 else {}))
+    for name, groups in scores.breakdown.items() if breakdown else ():
+        _groups(name, groups)
+    if cases:
+        output.say("")
+        output.table(["case", "structure", *METRICS], ([r.case, r.structure, *_cells(r.scores)] for r in scores.rows))
+
+
+def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
+    start = f", starting from version {outcome.parent}" if outcome.parent else ""
+    output.say(f"Trained {outcome.model_uri} in {output.count(outcome.steps, 'step')}{start}.")
+    show_scores(outcome.validation, title)
+    state = "is now the champion" if outcome.champion == outcome.version else "stays the champion"
+    output.say("", f"Version {outcome.champion} {state}: {outcome.verdict}.")
+    if outcome.pseudo_labelled or outcome.queued:
+        output.say(
+            f"Pseudo-labelled {output.count(outcome.pseudo_labelled, 'scan')} and queued "
+            f"{output.count(outcome.queued, 'slice')} for `antrum review`, {outcome.queued_reserved} of them reserved "
+            "patients' and chosen without the model."
+        )
+
+
+def _figures(progress: "Progress") -> str:
+    left = progress.seconds_left
+    figures = (
+        left is not None and f"{round(left) // 60}:{round(left) % 60:02} left",
+        progress.loss is not None and f"loss {progress.loss:.3f}",
+        progress.dice is not None and f"validation Dice {progress.dice:.3f}",
+    )
+    return "  ".join(filter(None, figures))  # type: ignore[arg-type]
+
+
+@contextmanager
+def following() -> Iterator[Callable[["Progress"], None]]:
+    """A live bar on a terminal, and now and then a line anywhere else."""
+    from rich.progress import TextColumn
+
+    bar = output.live(TextColumn("{task.fields[figures]}")) if sys.stderr.isatty() else None
+    task = bar.add_task("starting", total=1, figures="") if bar else None
+    said: dict[str | None, float] = {}
+
+    def follow(progress: "Progress") -> None:
+        if progress.plan and progress.plan not in said:
+            said[progress.plan] = 0
+            typer.echo(f"Plan: {progress.plan}.", file=sys.stderr)
+        if bar and task is not None:
+            bar.update(
+                task, description=progress.phase, completed=min(progress.done, 0.999), figures=_figures(progress)
+            )
+        elif time.monotonic() - said.get(progress.phase, -LOG_SECONDS) >= LOG_SECONDS:
+            said[progress.phase] = time.monotonic()
+            typer.echo(f"{progress.phase}  {_figures(progress)}".rstrip(), err=True)
+
+    with bar or nullcontext():
+        yield follow

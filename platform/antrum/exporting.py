@@ -1,0 +1,206 @@
+"""Writing a project's masks, and a manifest of where each slice's labels came from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from antrum.errors import AntrumError
+from antrum.identity import Identity, Provenance
+from antrum.imaging import formats
+from antrum.imaging.box import Box
+from antrum.imaging.discovery import discover
+from antrum.imaging.formats import DATA_SET, nifti, nnunet
+from antrum.imaging.geometry import Geometry, Volume
+from antrum.imaging.regrid import regular_grid, resampling_note
+from antrum.imaging.sources import Segmentation
+from antrum.importing.options import role_named
+from antrum.ledger import cases, exports, revisions, structures
+from antrum.ledger.masks import Mask, Origin, compose, latest_pseudo, slice_makers
+from antrum.ledger.records import Case, Revision
+from antrum.outbox import outbox
+from antrum.parallel import in_threads
+from antrum.reports import Item, Report, Tell
+from antrum.services import Services
+from antrum.tables import read_table, write_table
+
+MANIFEST = "manifest.csv"
+COLUMNS = (
+    "case",
+    "patient",
+    "split",
+    "file",
+    "plane",
+    "slice",
+    "file_slice",
+    "source",
+    "structures",
+    "author",
+    "model",
+    "revision",
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportOptions:
+    format: str = "nifti"
+    images: bool = False
+    pseudo: bool = False
+    cases: Sequence[str] = ()
+    split: str | None = None
+    overwrite: bool = False
+
+
+def run(services: Services, output: Path, options: ExportOptions, tell: Tell) -> Report:
+    export, report = _Export(services, output, options), Report(table=output / MANIFEST)
+    chosen = []
+    with services.ledger.read() as db:
+        role = role_named(options.split)
+        for case in [cases.get(db, name) for name in dict.fromkeys(options.cases)] or cases.listed(db):
+            history = revisions.of_case(db, case)
+            if role and case.role != role:
+                continue
+            if export.shown(history) or (options.images and export.format != DATA_SET):
+                chosen.append((case, history))
+            else:
+                report.skipped[case.name] = (
+                    "no mask by a person; --pseudo adds the model's" if latest_pseudo(history) else "no mask"
+                )
+    if not chosen:
+        raise AntrumError(f"there is nothing to export: {next(iter(report.skipped.values()), 'no such case')}.")
+    earlier = read_table(output / MANIFEST, ["file_slice"], {}).values() if (output / MANIFEST).exists() else []
+    rows: list[Sequence[object]] = []
+    for item, own in in_threads(export.case, chosen):
+        report.items.append(item)
+        rows += own
+        tell(len(report.items), len(chosen))
+    if rows:
+        written = {row[COLUMNS.index("file")] for row in rows}
+        rows = [[row.get(name, "") for name in COLUMNS] for row in earlier if row.get("file") not in written] + rows
+        write_table(output / MANIFEST, COLUMNS, rows)
+    if rows and export.format == DATA_SET:
+        count = len(list(output.glob("labelsTr/*.nii.gz")))
+        with outbox(output, overwrite=options.overwrite or bool(earlier)) as folder:
+            ignore = export.partly or bool(earlier)
+            nnunet.write_description(folder, export.structures, services.settings.modality, count=count, ignore=ignore)
+    report.table = report.table if rows else None
+    return report.checked()
+
+
+class _Export:
+    def __init__(self, services: Services, output: Path, options: ExportOptions) -> None:
+        self.services, self.output, self.options = services, output, options
+        self.format, self.partly = formats.checked_format(options.format), False
+        with services.ledger.read() as db:
+            self.structures, self.identity = structures.listed(db), Identity(db)
+        if self.format == DATA_SET:
+            nnunet.check_structures(self.structures)
+
+    def shown(self, history: list[Revision]) -> bool:
+        return any(not r.excluded and (self.options.pseudo or r.source != "pseudo") for r in history)
+
+    def case(self, chosen: tuple[Case, list[Revision]]) -> tuple[Item, list[Sequence[object]]]:
+        (case, history), store = chosen, self.services.store
+        item, rows, geometry = Item(case.name, "exported"), [], store.get_geometry(case.scan)
+        try:
+            with outbox(self.output, overwrite=self.options.overwrite, depth=2) as folder:
+                if self.options.images and self.format != DATA_SET:
+                    scan = store.get_scan(case.scan)
+                    (folder / "images").mkdir()
+                    nifti.write(scan, folder / "images" / f"{case.name}.nii.gz", scan.voxels.min())
+                if self.shown(history):
+                    mask = compose(store, history, Box.whole(case.shape), pseudo=self.options.pseudo)
+                    file = self._write(case, mask, geometry, folder, item)
+                    rows = list(self._manifest(case, history, mask, geometry, file))
+                    with self.services.ledger.write() as db:  # before the file appears, or it could come back unknown
+                        exports.record(db, exports.Export(history[-1].id, bool((mask.origin == Origin.PSEUDO).any())))
+        except AntrumError as error:
+            return Item(case.name, "failed", error=str(error)), []
+        if (self.options.images or self._regular) and (note := resampling_note(geometry)):
+            item.notes.append(note)
+        return item, rows
+
+    @property
+    def _regular(self) -> bool:
+        return self.format in formats.NEED_A_REGULAR_GRID
+
+    def _write(self, case: Case, mask: Mask, geometry: Geometry, folder: Path, item: Item) -> str:
+        """Returns the file's path from the output folder."""
+        # A structure that nobody labelled here is left out of the formats that list theirs.
+        scope = {
+            v: name
+            for v, name in self.structures.items()
+            if self.format == DATA_SET or any(v in s for s in mask.scopes)
+        }
+        complete = np.array([covering.issuperset(scope) for covering in mask.scopes])
+        covered = (complete[mask.coverage] | (mask.labels > 0)) & (mask.origin != Origin.DISPUTED)
+        by_model = bool((mask.origin == Origin.PSEUDO).any())
+        segmentation = Segmentation(
+            Volume(mask.labels, geometry), scope, None if covered.all() else covered, None, by_model
+        )
+        if disputed := np.count_nonzero(mask.origin == Origin.DISPUTED):
+            item.notes.append(f"{disputed:,} voxels are disputed, and have the earlier of their two labels")
+        if self.format == DATA_SET:
+            self.partly |= segmentation.covered is not None
+            scan = self.services.store.get_scan(case.scan)
+            return nnunet.write_case(segmentation, scan, case.name, folder, test=case.role == "test").as_posix()
+        if segmentation.covered is not None:
+            item.notes.append(f"partly labelled: {MANIFEST} says where zero is not background")
+        (folder / "labels").mkdir()
+        if self.format == "dicom-seg":
+            _write_seg(segmentation, self.identity.sources.get(case.name), self.services, folder / "labels" / case.name)
+        else:
+            formats.write_mask(self.format, segmentation, folder / "labels" / case.name)
+        return f"labels/{case.name}{formats.WRITTEN[self.format]}"
+
+    def _manifest(
+        self, case: Case, history: list[Revision], mask: Mask, geometry: Geometry, file: str
+    ) -> Iterator[Sequence[object]]:
+        """Every one of the scan's own slices, and those that people drew in another plane."""
+        guess = latest_pseudo(history) if self.options.pseudo else None
+        grid = regular_grid(geometry) if self._regular else geometry
+        for axis, makers in enumerate(slice_makers(history, case.shape)):
+            places = grid.indices(geometry.points(np.outer(range(len(makers)), np.eye(3)[axis])))[:, axis].round()
+            for index in np.flatnonzero((makers >= 0) | (axis == 0)).tolist():
+                maker = history[makers[index]] if makers[index] >= 0 else guess
+                about: tuple[object, ...] = ("unlabelled", "", "", "", "")
+                if maker:
+                    cut = Box.whole(case.shape).cut(axis, index).slices
+                    scope = frozenset.intersection(*(mask.scopes[n] for n in np.unique(mask.coverage[cut])))
+                    names = " | ".join(name for value, name in self.structures.items() if value in scope)
+                    mixed = maker is not guess and (mask.origin[cut] == Origin.PSEUDO).any()
+                    about = (
+                        maker.source + " and pseudo" * bool(mixed),
+                        names,
+                        maker.author or "",
+                        maker.model or "",
+                        maker.id,
+                    )
+                yield (
+                    case.name,
+                    case.patient,
+                    case.role or "",
+                    file,
+                    geometry.plane(axis),
+                    index,
+                    int(places[index]),
+                    *about,
+                )
+
+
+def _write_seg(segmentation: Segmentation, known: Provenance | None, services: Services, stem: Path) -> None:
+    """The series is opened again, since the project holds none of its identifiers."""
+    if not (known and known.series):
+        raise AntrumError(
+            "a DICOM SEG refers to its series, and you did not import this case from one. Choose another format."
+        )
+    moved = AntrumError("its DICOM series is no longer where it was. Import it again from where it is now.")
+    if not Path(known.container).exists():
+        raise moved
+    with discover(known.container, services.settings.modality) as found:
+        same = (scan for scan in found.scans if scan.series and scan.series.uid == known.series and scan.geometry)
+        wanted = segmentation.mask.geometry.to_json()
+        if not (series := next((scan for scan in same if scan.geometry and scan.geometry.to_json() == wanted), None)):
+            raise moved
+        formats.write_mask("dicom-seg", replace(segmentation, dicom=series), stem)

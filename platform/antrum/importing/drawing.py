@@ -1,0 +1,166 @@
+"""A case's mask files as one label map in the project's own values."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from antrum.errors import AntrumError
+from antrum.imaging import formats
+from antrum.imaging.geometry import Volume
+from antrum.imaging.naming import core, words
+from antrum.imaging.sources import Layer
+from antrum.imaging.values import present
+from antrum.importing.options import ImportOptions
+from antrum.importing.pairing import BY_TABLE
+from antrum.importing.task import Errand, MaskFile
+from antrum.ledger.structures import value_of
+
+DROP = ("drop", "background", "0")
+IGNORE_LABEL = "ignore"
+"""nnU-Net's name for voxels that are not labelled."""
+
+
+@dataclass
+class Drawing:
+    labels: np.ndarray
+    scope: set[int] = field(default_factory=set)
+    """The structures that the files speak of."""
+    unsure: set[int] = field(default_factory=set)
+    """Those of them that are empty, and may just not have been drawn yet."""
+    known: np.ndarray | None = None
+    """Which voxels the files hold a label for, if they say."""
+    notes: list[str] = field(default_factory=list)
+
+
+class Vocabulary:
+    """What the values and names in files mean in the project. Zero is dropped."""
+
+    def __init__(self, structures: Mapping[int, str], options: ImportOptions) -> None:
+        self.structures = known = dict(structures)
+        self.mapped = {
+            _key(given): 0 if str(to).strip().lower() in DROP else value_of(known, to)
+            for given, to in options.map.items()
+        }
+        self.priority = [value_of(known, name) for name in options.priority]
+        self.only = {value_of(known, name) for name in options.only} or set(known)
+
+    def of_name(self, name: str) -> int | None:
+        if _key(name) in self.mapped:
+            return self.mapped[_key(name)]
+        for same in (str.casefold, words, core):
+            if len(found := [value for value, own in self.structures.items() if same(own) == same(name)]) == 1:
+                return found[0]
+        return None
+
+    def of_value(self, value: int, values: list[int]) -> int | None:
+        if _key(value) in self.mapped:
+            return self.mapped[_key(value)]
+        if values == [255] and len(self.only) == 1 and value not in self.structures:
+            return min(self.only)
+        return value if value in self.structures else None
+
+    def refusal(self, place: str, label: int | str) -> AntrumError:
+        known = ", ".join(f"{value}={name}" for value, name in self.structures.items())
+        what, given = ("the value", label) if isinstance(label, int) else ("the name", f'"{label}"')
+        return AntrumError(
+            f"{place}: the project has no structure with {what} {label!r}, only {known}. Map it with --map "
+            f"{given}=STRUCTURE, drop it with --map {given}=drop, or add it with `antrum structures add`."
+        )
+
+
+def _key(label: str | int) -> tuple[str, ...]:
+    return ("-",) * str(label).startswith("-") + (words(str(label)) or (str(label),))
+
+
+def read_drawing(errand: Errand, scan: Volume) -> Drawing:
+    vocabulary, files = Vocabulary(errand.structures, errand.options), errand.task.masks
+    drawing = Drawing(np.zeros(scan.geometry.shape, np.uint8))
+    holders: dict[int, str] = {}
+    overlaps = Counter[tuple[int, int]]()
+    for file in files:
+        for layer in formats.read_mask(file.source, scan, errand.options.reading):
+            meanings, spoken = _meanings(file, layer, vocabulary, drawing, alone=len(files) == 1)
+            for value in spoken - set(vocabulary.mapped.values()):
+                if holders.setdefault(value, file.source.place) != file.source.place:
+                    raise AntrumError(
+                        f"{holders[value]} and {file.source.place} both hold {errand.structures[value]}. {BY_TABLE}"
+                    )
+            drawn = set(meanings.values()) - {0}
+            if outside := drawn - vocabulary.only:
+                raise AntrumError(
+                    f"{file.source.place} holds {errand.structures[min(outside)]}, which --only leaves out."
+                )
+            is_map = layer.names is None or file.source.names is not None
+            drawing.unsure |= (spoken - drawn) & (errand.late if is_map and len(spoken) > 1 else spoken)
+            drawing.scope |= spoken & vocabulary.only
+            _lay(drawing.labels, layer.labels, meanings, vocabulary.priority, overlaps)
+            if layer.slices is not None:
+                held = np.isin(np.arange(len(layer.labels)), layer.slices)[:, None, None]
+                _narrow(drawing, np.broadcast_to(held, layer.labels.shape))
+            if layer.note and layer.note not in drawing.notes:
+                drawing.notes.append(layer.note)
+    if overlaps:
+        pairs = "; ".join(
+            f"{errand.structures[a]} and {errand.structures[b]} in {n:,}" for (a, b), n in overlaps.most_common(4)
+        )
+        raise AntrumError(
+            f"segments overlap, and a voxel has one label: {pairs} voxels. "
+            f'Name those that win, strongest first, as in --priority "{errand.structures[next(iter(overlaps))[1]]}".'
+        )
+    if not drawing.scope:
+        raise AntrumError(f"{files[0].source.place} holds none of the project's structures.")
+    drawing.unsure = (drawing.unsure & drawing.scope).difference(present(drawing.labels) if drawing.unsure else ())
+    return drawing
+
+
+def _meanings(
+    file: MaskFile, layer: Layer, vocabulary: Vocabulary, drawing: Drawing, *, alone: bool
+) -> tuple[dict[int, int], set[int]]:
+    """The structure of each value in the layer, and all the structures that the layer speaks of."""
+    values, names, place = present(layer.labels), layer.names, file.source.place
+    if names is None and file.rest and len(values) <= 1 and not (alone and vocabulary.of_name(file.rest) is None):
+        names = {values[0] if values else 1: file.rest}
+    meanings = {}
+    for value in values:
+        label = names.get(value, value) if names is not None and _key(value) not in vocabulary.mapped else value
+        if isinstance(label, str):
+            meaning = vocabulary.of_name(label)
+        else:
+            meaning = vocabulary.of_value(value, values) if names is None else vocabulary.mapped.get(_key(value))
+        if meaning is None and label == IGNORE_LABEL and file.source.names:
+            meaning = 0
+            _narrow(drawing, layer.labels != value)
+        if meaning is None:
+            raise vocabulary.refusal(place, label)
+        meanings[value] = meaning
+    if names is None:
+        return meanings, set(vocabulary.structures)
+    listed = (vocabulary.of_name(name) for value, name in names.items() if value not in meanings)
+    return meanings, {value for value in (*meanings.values(), *listed) if value}
+
+
+def _narrow(drawing: Drawing, known: np.ndarray) -> None:
+    drawing.known = known if drawing.known is None else drawing.known & known
+
+
+def _lay(
+    labels: np.ndarray,
+    layer: np.ndarray,
+    meanings: dict[int, int],
+    priority: list[int],
+    overlaps: Counter[tuple[int, int]],
+) -> None:
+    """Add a layer to `labels`, counting the overlaps that `priority` does not settle."""
+    values, structures = np.array(sorted(meanings)), np.array([meanings[value] for value in sorted(meanings)], np.uint8)
+    rank = np.full(256, len(priority))
+    rank[priority[::-1]] = np.arange(len(priority))[::-1]
+    for below, plane in zip(labels, layer, strict=True):
+        if not (where := plane != 0).any():
+            continue
+        old, new = below[where], structures[np.searchsorted(values, plane[where])]
+        clash = (old > 0) & (new > 0) & (old != new) & (rank[old] == rank[new])
+        pairs, counts = np.unique(np.sort([old[clash], new[clash]], axis=0), axis=1, return_counts=True)
+        overlaps.update({(int(a), int(b)): int(count) for (a, b), count in zip(pairs.T, counts, strict=True)})
+        below[where] = np.where((old == 0) | ((new > 0) & (rank[new] < rank[old])), new, old)

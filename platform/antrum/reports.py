@@ -1,0 +1,60 @@
+"""What an import, an export or a segmentation did with each of its cases."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from antrum.errors import AntrumError
+
+Tell = Callable[[int, int], None]
+"""Called with how many cases are done, and how many there are."""
+
+
+@dataclass
+class Item:
+    case: str
+    state: str
+    """`failed`, `unchanged`, or what was done."""
+    source: str = ""
+    notes: list[str] = field(default_factory=list)
+    error: str | None = None
+
+
+@dataclass
+class Report:
+    items: list[Item] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why each file, series or case was left out."""
+    notes: list[str] = field(default_factory=list)
+    table: Path | None = None
+    """A dry run's table, an export's manifest, or the volumes."""
+
+    @property
+    def failed(self) -> list[Item]:
+        return [item for item in self.items if item.error]
+
+    def checked(self) -> "Report":
+        if self.failed:
+            raise SomeFailed(self)
+        return self
+
+
+class SomeFailed(AntrumError):
+    """Some cases failed. The others went through, as `report` shows."""
+
+    def __init__(self, report: Report) -> None:
+        first = report.failed[0]
+        count = f"{len(report.failed)} of {len(report.items)} failed. The first is " if len(report.items) > 1 else ""
+        super().__init__(f"{count}{first.case}: {first.error}")
+        self.report = report
+
+
+def ranges(numbers: Iterable[int]) -> str:
+    """As in 3, 5-9."""
+    runs: list[list[int]] = []
+    for number in sorted(numbers):
+        if runs and runs[-1][1] == number - 1:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    return ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)

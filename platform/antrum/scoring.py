@@ -1,0 +1,72 @@
+"""Loading a model, and scoring it on a project's reserved patients."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from antrum import evaluation
+from antrum.errors import AntrumError
+from antrum.evaluation import Evaluation
+from antrum.imaging.geometry import Volume
+from antrum.importing.options import role_named
+from antrum.ledger import cases, models, revisions, snapshots, structures
+from antrum.ledger.records import SnapshotCase
+from antrum.parallel import in_threads
+from antrum.registry import Segmenter, predictor_from
+from antrum.reports import Tell
+from antrum.services import Services
+
+ModelName = str | int | Path | None
+
+
+@dataclass(frozen=True)
+class Scored:
+    version: int | None
+    """None for a model from elsewhere, whose training patients are unknown."""
+    split: str
+    scores: Evaluation
+
+
+def load_model(services: Services, model: ModelName) -> tuple[Segmenter, int | None]:
+    """The predictor, and its version if it is the project's own. Its structures then have today's names."""
+    version = services.registry.own_version(model)
+    with services.ledger.read() as db:
+        known, names = models.listed(db), structures.listed(db)
+    if version is None or version not in known:
+        return services.registry.load(model), None
+    predictor = predictor_from(services.store.get_bytes(known[version].content))
+    predictor.structures = {value: names[value] for value in predictor.structures}
+    return predictor, version
+
+
+def evaluate(services: Services, model: ModelName, split: str | None, tell: Tell) -> Scored:
+    """By default on the test patients, or on validation while they have no masks."""
+    if (role := role_named(split)) == "train":
+        raise AntrumError("a model is scored on validation or test patients, never on those that it learnt from.")
+    with services.ledger.read() as db:
+        masks, snapshot = revisions.by_people(db), snapshots.current(db, services.settings)
+        test = [SnapshotCase(c, tuple(masks[c.id])) for c in cases.listed(db) if c.role == "test" and c.id in masks]
+    role = role or ("test" if test else "validation")
+    predictor, version = load_model(services, model)
+    if not (entries := test if role == "test" else evaluation.validation_cases(snapshot)):
+        raise AntrumError(f"no {role} patient has a mask. Import some with --split {role}, or draw those in the queue.")
+    if version:
+        with services.ledger.read() as db:
+            models.refuse_seen(db, version, {entry.case.patient for entry in entries if not entry.held_out})
+    for value, name in predictor.structures.items():
+        if name.casefold() != snapshot.structures.get(value, "").casefold():
+            raise AntrumError(f"the model's structure {value}={name} is not the project's, so they cannot be compared.")
+
+    def segmented(entry: SnapshotCase) -> tuple[SnapshotCase, Volume]:
+        scan = services.store.get_scan(entry.case.scan)
+        return entry, Volume(predictor.segment(scan), scan.geometry)
+
+    def scored(found: tuple[SnapshotCase, Volume]) -> list[evaluation.Row]:
+        entry, mask = found
+        truth = evaluation.reference(services.store, entry)
+        return evaluation.score_case(entry, truth, mask.voxels, mask.geometry, snapshot.structures)
+
+    rows = []
+    for done, own in enumerate(in_threads(scored, map(segmented, entries), 1), start=1):
+        rows += own
+        tell(done, len(entries))
+    return Scored(version, role, Evaluation.of(entries, rows))
