@@ -55,6 +55,13 @@ def test_a_fit_by_seconds_stops_when_they_are_spent_and_reports_so(monkeypatch):
     assert (last.spent, last.seconds, reports[-1]) == (1, 3, last)
 
 
+def test_a_fit_ends_with_batch_norm_statistics_that_suit_its_final_weights():
+    network = toys.untrained(2).network
+    images = 5 + 3 * torch.randn(2, 4, 16, 16)
+    loop.fit(network, lambda trained: trained(images).float().square().mean(), loop.Budget(steps=8), 0.05)
+    torch.testing.assert_close(network(images), network.train()(images), atol=0.05, rtol=0.05)
+
+
 def test_a_split_budget_keeps_its_total():
     assert [part.steps for part in loop.Budget(steps=7).split(0.6)] == [4, 3]
     assert [part.seconds for part in loop.Budget(seconds=10).split(0.6)] == [6, 4]

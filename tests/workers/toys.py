@@ -53,7 +53,7 @@ def plan(dimensions=3, **changes):
         window=(-1000.0, 1000.0),
         mean=0.0,
         deviation=500.0,
-        patch=(16, 16, 24) if dimensions == 3 else (3, 24, 32),
+        patch=(8, 24, 40) if dimensions == 3 else (3, 24, 32),
         batch=2,
         network="unet",
         widths=(8, 16),
