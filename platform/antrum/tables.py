@@ -11,14 +11,22 @@ from antrum.errors import AntrumError
 MAX_TABLE_BYTES = 2**26
 DELIMITERS = ",;\t|"
 MOST_TITLE_ROWS = 20
-_FORMULA = r"'*[=+\-@\t\r]"
+_FORMULA = r"[=+\-@\t\r]"
+_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_VALUE = rf"(?i:(?![1-9]\d{{0,10}}$|0$)(?=.*\d)(?:[-\d\s.,:/%()+e]|{_MONTH}|[ap]m)+$|true$|false$)"
+"""What a spreadsheet reads as a number, a date or a truth value, and saves in another spelling."""
 
 
-def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` takes off."""
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], *, editable: bool = False) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` takes off.
+
+    Args:
+        editable: the table will be saved again from a spreadsheet, so text such as 007 or 1-2 gets one too.
+    """
+    guarded = re.compile(f"'*(?:{_FORMULA}|{_VALUE})" if editable else f"'*{_FORMULA}|'+{_VALUE}")
     with path.open("w", encoding="utf-8-sig", errors="replace", newline="") as file:
         csv.writer(file).writerows(
-            [f"'{cell}" if isinstance(cell, str) and re.match(_FORMULA, cell) else cell for cell in row]
+            [f"'{cell}" if isinstance(cell, str) and guarded.match(cell) else cell for cell in row]
             for row in (header, *rows)
         )
 
@@ -44,7 +52,9 @@ def read_table(path: Path, keys: Collection[str], aliases: Mapping[str, str]) ->
         for cells in reader:
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise csv.Error(f"it has more cells than the header. Put quotes around a cell that holds {delimiter!r}")
-            values = [re.sub(f"^'(?={_FORMULA})", "", cell.strip()) for cell in cells] + [""] * len(header)
+            values = [re.sub(f"^'(?='*(?:{_FORMULA}|{_VALUE}))", "", cell.strip()) for cell in cells] + [""] * len(
+                header
+            )
             row = {name: value for name, value in zip(header, values, strict=False) if name}
             if any(row.values()) and _names(cells, aliases) != header:
                 rows[start + reader.line_num] = row

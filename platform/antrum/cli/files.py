@@ -17,10 +17,24 @@ if TYPE_CHECKING:
 app = typer.Typer()
 
 PROMPTS = {
-    "coverage": "Are the other slices unlabelled (sparse) or empty (dense)? Enter skips the case",
+    "coverage": "Are slices with nothing drawn unlabelled (sparse) or empty (dense)? Add 'all' to answer for all",
+    "scan": "Which scan is it of? Give its path as shown, or Enter to skip the mask",
     "patient": "Whose scan is it? Give a name to store, or Enter to skip the case",
     "confirm": "Which slices do you confirm: changed, all, none, or as in 3,5-9?",
 }
+
+
+def _answer(option: str, standing: dict[str, str]) -> str:
+    """Empty to skip. An answer that is meant for all cases is also put in `standing`."""
+    default = "changed" if option == "confirm" else ""
+    while True:
+        answer = typer.prompt(PROMPTS[option], default, show_default=bool(default), err=True).strip()
+        if option != "coverage" or not answer:
+            return answer
+        if (said := set(answer.lower().split())) - {"all"} in ({"sparse"}, {"dense"}):
+            answer = (said - {"all"}).pop()
+            standing.update({option: answer} if "all" in said else {})
+            return answer
 
 
 @app.command(epilog="Example: antrum init sinus --structures 1=bone,2=septum")
@@ -79,14 +93,12 @@ def import_(
         raise AntrumError("give --sparse or --dense, not both.")
     project, bar = common.project(context), output.Counting("importing")
 
+    standing: dict[str, str] = {}
+
     def ask(case: str, question: "Question") -> str | None:
         with bar.shown(False):
             typer.echo(output.printable(f"{case}: {question.text}"), err=True)
-            while True:
-                default = "changed" if question.option == "confirm" else ""
-                answer = typer.prompt(PROMPTS[question.option], default, show_default=bool(default), err=True).strip()
-                if question.option != "coverage" or answer in ("sparse", "dense", ""):
-                    return answer
+            return standing.get(question.option) or _answer(question.option, standing)
 
     # A segment's name may hold a comma, so a --map is split only where it plainly holds several.
     mapping = [part for text in map_ or [] for part in (common.items([text]) if text.count("=") > 1 else [text])]
@@ -108,7 +120,7 @@ def import_(
         lambda tell: project.import_files(path, ask=asking, progress=tell, **options),
         bar,
         json=json,
-        table_is="Nothing was imported. Edit this table if need be, and give it as --patients",
+        table_is="Nothing was imported. Edit this table, then give it as --patients in place of --dry-run",
     )
 
 

@@ -4,11 +4,16 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from antrum.imaging.box import Box
 
-ABRUPT = 0.7
-"""Anatomy tapers. A slice with this share of the mask's widest section, beside an empty one, is where drawing ended."""
+ABRUPT = 0.5
+"""Anatomy tapers. A slice with this share of the mask's widest section, beside an empty one, is a cut through it."""
+WIDE_CUT = 1.2
+"""Cuts this many times the face of a cube of the mask's volume are where drawing ended. Half a ball has 1.9."""
+PLAIN_CUT, PLAIN_CUT_VOXELS = 0.7, 400
+"""So is one cut with this share of the widest section, if it has voxels enough for a taper to have shown."""
 THIN = 0.9
 """A mask with this share of its voxels on slices that border an empty one is a set of slices, and no solid."""
 ALIKE = 0.4
@@ -41,17 +46,18 @@ def drawn_axis(counts: list[np.ndarray]) -> int:
     return int(np.argmax(np.multiply(exposed, (ACQUIRED_PLANE_ODDS, 1, 1))))
 
 
-def guess(labels: np.ndarray) -> Guess:
+def guess(labels: np.ndarray, spacing: ArrayLike = (1, 1, 1)) -> Guess:
     counts = profiles(labels)
     if not counts[0].any():
         return Guess({}, True)
     if crossing := _crossing(labels, counts):
         return Guess(crossing, True)
+    if flat := [axis for axis, profile in enumerate(counts) if np.count_nonzero(profile) == 1]:
+        return Guess({flat[0]: np.flatnonzero(counts[flat[0]])}, True)
     axis = drawn_axis(counts)
-    abrupt = [profile[_borders(profile)].max(initial=0) >= ABRUPT * profile.max() for profile in counts]
-    own, others = counts[axis], [other for other in range(3) if other != axis]
-    thin = own[_borders(own)].sum() >= THIN * own.sum() and not all(_is_thin(counts[other]) for other in others)
-    sparse = thin or interruptions(labels, axis, own) > 0 or (abrupt[axis] and not any(abrupt[n] for n in others))
+    own, speck = counts[axis], all(_is_thin(profile) for other, profile in enumerate(counts) if other != axis)
+    thin = own[_borders(own)].sum() >= THIN * own.sum() and not speck
+    sparse = thin or interruptions(labels, axis, own) > 0 or _ends_in_cuts(counts, axis, np.asarray(spacing, float))
     return Guess({axis: np.flatnonzero(own)}, bool(sparse))
 
 
@@ -59,10 +65,16 @@ def interruptions(labels: np.ndarray, axis: int, profile: np.ndarray) -> int:
     """How many runs of empty slices cut through anatomy that goes on behind them."""
     drawn, stack, count = np.flatnonzero(profile), np.moveaxis(labels, axis, 0), 0
     for before, after in pairwise(drawn):
-        if after - before > 1 and max(profile[before], profile[after]) >= ABRUPT**2 * profile.max():
+        if after - before > 1 and max(profile[before], profile[after]) >= ABRUPT * profile.max():
             shared = np.count_nonzero((stack[before] == stack[after]) & (stack[before] > 0))
             count += 2 * shared >= ALIKE * (profile[before] + profile[after])
     return count
+
+
+def holding(slices: Slices, voxels: np.ndarray) -> Slices:
+    """Those of `slices` on which some of `voxels` are set."""
+    counts = profiles(voxels)
+    return {axis: kept for axis, indices in slices.items() if len(kept := indices[counts[axis][indices] > 0])}
 
 
 def boxes(slices: Slices, shape: tuple[int, ...]) -> list[Box]:
@@ -72,6 +84,17 @@ def boxes(slices: Slices, shape: tuple[int, ...]) -> list[Box]:
         for run in np.split(indices, np.flatnonzero((np.diff(indices) > 1) | (axis > 0)) + 1) if len(indices) else []:
             found.append(Box(whole.cut(axis, int(run[0])).start, whole.cut(axis, int(run[-1])).stop))
     return found
+
+
+def _ends_in_cuts(counts: list[np.ndarray], axis: int, spacing: np.ndarray) -> bool:
+    """Whether the mask stops short across `axis`, as a run of drawn slices does. A block has flat faces all round."""
+    faces = [profile[_borders(profile)] for profile in counts]
+    if all(len(faces[n]) and faces[n].min() == counts[n].max() for n in range(3) if n != axis):
+        return False
+    if faces[axis].max(initial=0) >= max(PLAIN_CUT * counts[axis].max(), PLAIN_CUT_VOXELS):
+        return True
+    area = faces[axis][faces[axis] >= ABRUPT * counts[axis].max()].sum() * spacing.prod() / spacing[axis]
+    return bool(area >= WIDE_CUT * (counts[axis].sum() * spacing.prod()) ** (2 / 3))
 
 
 def _is_thin(profile: np.ndarray) -> bool:

@@ -8,7 +8,7 @@ from antrum.errors import AntrumError
 from antrum.imaging import sparse
 from antrum.imaging.geometry import PLANES, Geometry
 from antrum.imaging.sparse import Slices
-from antrum.importing.drawing import Drawing
+from antrum.importing.drawing import Drawing, limited
 from antrum.importing.options import ImportOptions, Question
 from antrum.reports import ranges
 
@@ -40,25 +40,55 @@ def coverage(drawing: Drawing, geometry: Geometry, structures: dict[int, str], o
         return [Covered(scope, every)]
     if drawing.known is not None and not drawing.known.all():
         return [Covered(scope, _stated(drawing, drawing.known))]
-    slices, looks_sparse = sparse.guess(labels)
+    if options.coverage == "sparse":
+        return _drawn(drawing, scope, geometry, options.plane)
+    slices, looks_sparse = sparse.guess(labels, geometry.spacing)
     if not slices:
-        if options.coverage == "sparse":
-            return []
         raise Question("the mask is empty.", "coverage", REMEDY)
-    if options.plane:
-        slices = {(axis := axis_of(options.plane, geometry)): np.flatnonzero(sparse.profiles(labels)[axis])}
-    if looks_sparse and not options.coverage:
+    if looks_sparse:
+        slices = _slices(labels, geometry, options.plane)
         raise Question(f"the mask is drawn on {described(slices, geometry)} only.", "coverage", REMEDY)
-    apart = _sparser(labels, scope, slices) if len(scope) > 1 and len(slices) == 1 else {}
-    if apart and not options.coverage:
+    if apart := _sparser(labels, scope, slices) if len(scope) > 1 else {}:
         value = min(apart)
         raise Question(f"{structures[value]} is drawn on {described(apart[value], geometry)} only.", "coverage", REMEDY)
-    rest = Covered(scope.difference(apart), slices if options.coverage else every)
-    return [covered for covered in (rest, *(Covered(frozenset([v]), s) for v, s in apart.items())) if covered.scope]
+    return [Covered(scope, every)]
+
+
+def _slices(labels: np.ndarray, geometry: Geometry, plane: str | None) -> Slices:
+    if not (plane and labels.any()):
+        return sparse.guess(labels, geometry.spacing).slices
+    return {(axis := axis_of(plane, geometry)): np.flatnonzero(sparse.profiles(labels)[axis])}
+
+
+def _drawn(drawing: Drawing, scope: frozenset[int], geometry: Geometry, plane: str | None) -> list[Covered]:
+    """Each file answers for its own slices, and a structure that was drawn apart from the others for its own."""
+    found = []
+    for group in filter(None, (scope & held for held in drawing.files)):
+        labels = limited(drawing.labels, group)
+        if not (slices := _slices(labels, geometry, plane)):
+            continue
+        apart = _sparser(labels, group, slices) or _skipping(labels, group, slices) if len(group) > 1 else {}
+        found += [Covered(frozenset([value]), own) for value, own in apart.items()]
+        if rest := group.difference(apart):
+            found.append(Covered(rest, _slices(limited(labels, rest), geometry, plane) if apart else slices))
+    return [covered for covered in found if covered.slices]
+
+
+def _skipping(labels: np.ndarray, scope: frozenset[int], slices: Slices) -> dict[int, Slices]:
+    """The structures that go on unchanged on both sides of a drawn slice that lacks them."""
+    found = {}
+    for value in scope if len(slices) == 1 else ():
+        ((axis, drawn),) = slices.items()
+        own = np.take(labels, drawn, axis) == value
+        if sparse.interruptions(own, axis, profile := sparse.profiles(own)[axis]):
+            found[value] = {axis: drawn[profile > 0]}
+    return found
 
 
 def _sparser(labels: np.ndarray, scope: frozenset[int], slices: Slices) -> dict[int, Slices]:
-    """The structures that skip slices on which others were drawn."""
+    """In a mask that is solid as a whole, the structures that were drawn on some slices only."""
+    if len(slices) > 1:
+        return {}
     ((main, drawn),), found = slices.items(), {}
     solid = bool((np.diff(drawn) == 1).mean() > 0.5) if len(drawn) > 1 else False
     for value in scope if solid else ():

@@ -1,7 +1,7 @@
 """A case's mask files as one label map in the project's own values."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +15,7 @@ from antrum.imaging.values import present
 from antrum.importing.options import ImportOptions
 from antrum.importing.pairing import BY_TABLE
 from antrum.importing.task import Errand, MaskFile
+from antrum.ledger.masks import among
 from antrum.ledger.structures import value_of
 
 DROP = ("drop", "background", "0")
@@ -27,11 +28,22 @@ class Drawing:
     labels: np.ndarray
     scope: set[int] = field(default_factory=set)
     """The structures that the files speak of."""
+    drawn: set[int] = field(default_factory=set)
+    """Those of them that have voxels."""
     unsure: set[int] = field(default_factory=set)
     """Those of them that are empty, and may just not have been drawn yet."""
+    files: list[set[int]] = field(default_factory=list)
+    """The structures that each file speaks of."""
     known: np.ndarray | None = None
     """Which voxels the files hold a label for, if they say."""
     notes: list[str] = field(default_factory=list)
+
+
+def limited(labels: np.ndarray, scope: Collection[int]) -> np.ndarray:
+    """`labels` without the structures outside `scope`. It may be the same array."""
+    if all(value in scope for value in range(1, int(labels.max()) + 1)):
+        return labels
+    return labels * among(labels, scope)
 
 
 class Vocabulary:
@@ -43,6 +55,8 @@ class Vocabulary:
             _key(given): 0 if str(to).strip().lower() in DROP else value_of(known, to)
             for given, to in options.map.items()
         }
+        self.merged = {to for given, to in self.mapped.items() if not given[-1].isdecimal() or given[0].isalpha()}
+        """The structures that names are mapped to, which several files may add up to."""
         self.priority = [value_of(known, name) for name in options.priority]
         self.only = {value_of(known, name) for name in options.only} or set(known)
 
@@ -80,9 +94,10 @@ def read_drawing(errand: Errand, scan: Volume) -> Drawing:
     holders: dict[int, str] = {}
     overlaps = Counter[tuple[int, int]]()
     for file in files:
+        drawing.files.append(set())
         for layer in formats.read_mask(file.source, scan, errand.options.reading):
             meanings, spoken = _meanings(file, layer, vocabulary, drawing, alone=len(files) == 1)
-            for value in spoken - set(vocabulary.mapped.values()):
+            for value in spoken - vocabulary.merged:
                 if holders.setdefault(value, file.source.place) != file.source.place:
                     raise AntrumError(
                         f"{holders[value]} and {file.source.place} both hold {errand.structures[value]}. {BY_TABLE}"
@@ -95,6 +110,8 @@ def read_drawing(errand: Errand, scan: Volume) -> Drawing:
             is_map = layer.names is None or file.source.names is not None
             drawing.unsure |= (spoken - drawn) & (errand.late if is_map and len(spoken) > 1 else spoken)
             drawing.scope |= spoken & vocabulary.only
+            drawing.drawn |= drawn
+            drawing.files[-1] |= spoken
             _lay(drawing.labels, layer.labels, meanings, vocabulary.priority, overlaps)
             if layer.slices is not None:
                 held = np.isin(np.arange(len(layer.labels)), layer.slices)[:, None, None]
@@ -111,7 +128,7 @@ def read_drawing(errand: Errand, scan: Volume) -> Drawing:
         )
     if not drawing.scope:
         raise AntrumError(f"{files[0].source.place} holds none of the project's structures.")
-    drawing.unsure = (drawing.unsure & drawing.scope).difference(present(drawing.labels) if drawing.unsure else ())
+    drawing.unsure = (drawing.unsure & drawing.scope) - drawing.drawn
     return drawing
 
 
@@ -124,7 +141,10 @@ def _meanings(
         names = {values[0] if values else 1: file.rest}
     meanings = {}
     for value in values:
-        label = names.get(value, value) if names is not None and _key(value) not in vocabulary.mapped else value
+        label = names.get(value, value) if names else value
+        # Each structure's file may hold the same value, so its name counts for more than a --map of that value.
+        if _key(value) in vocabulary.mapped and not (label == file.rest and vocabulary.of_name(file.rest) is not None):
+            label = value
         if isinstance(label, str):
             meaning = vocabulary.of_name(label)
         else:
@@ -156,8 +176,12 @@ def _lay(
     values, structures = np.array(sorted(meanings)), np.array([meanings[value] for value in sorted(meanings)], np.uint8)
     rank = np.full(256, len(priority))
     rank[priority[::-1]] = np.arange(len(priority))[::-1]
+    unchanged = all(value == structure for value, structure in meanings.items())
     for below, plane in zip(labels, layer, strict=True):
         if not (where := plane != 0).any():
+            continue
+        if not below.any():
+            below[where] = plane[where] if unchanged else structures[np.searchsorted(values, plane[where])]
             continue
         old, new = below[where], structures[np.searchsorted(values, plane[where])]
         clash = (old > 0) & (new > 0) & (old != new) & (rank[old] == rank[new])

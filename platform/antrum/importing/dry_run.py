@@ -21,6 +21,8 @@ def check_place(table: Path) -> None:
         raise AntrumError(
             f"the table holds patients' identifiers and paths, so write it outside the project, not to {table}."
         )
+    if not table.parent.is_dir():
+        raise AntrumError(f"there is no folder {table.parent} to write the table in.")
     if table.exists():
         raise AntrumError(f"{table} exists, and may hold your edits. Remove it, or name another file.")
 
@@ -42,7 +44,11 @@ def write(path: Path, inputs: Inputs, tasks: list[Task], report: Report) -> Path
         )
     for scan in (scan for scan in inputs.scans if scan.unused):
         rows.append(["no", "", "", "", scan.place, "", *[""] * len(extra), *_shown(scan), scan.unused or ""])
-    write_table(path, (*COLUMNS, *extra, *SHOWN), rows)
+    taken = {file.source.place for task in tasks for file in task.masks}
+    for place in (mask.place for mask in inputs.masks if mask.place not in taken):
+        note = report.skipped.get(place) or said[place, place][0]
+        rows.append(["no", "", "", "", "", place, *[""] * len(extra), *_shown(None), note])
+    write_table(path, (*COLUMNS, *extra, *SHOWN), rows, editable=True)
     return path
 
 

@@ -40,9 +40,12 @@ def gather(
     """Archives stay unpacked until `unpacked` is closed. What is left out goes into `report`."""
     if not (path or options.labels or options.patients):
         raise AntrumError("give a path with scans, or --labels or --patients for cases that the project has.")
-    beside = Path(path).expanduser() / table.FILE if path else None
-    file = Path(options.patients).expanduser() if options.patients else beside if beside and beside.is_file() else None
+    if path and Path(path).suffix.lower() == ".csv":
+        raise AntrumError(f"{path} is a table. Give the scans' path, and the table with --patients.")
+    file = Path(options.patients).expanduser() if options.patients else None
     inputs = Inputs(rows=table.read(file) if file else [])
+    if not (path or options.labels) and any(row.use and row.source for row in inputs.rows):
+        raise AntrumError("the table's scans lie under a path. Give the same PATH and --labels as to --dry-run.")
     if options.labels:
         inputs.mask_tree = unpacked.enter_context(discover(options.labels, modality, scratch))
         inputs.insistent = Path(options.labels).expanduser().is_file()
@@ -51,22 +54,41 @@ def gather(
         _mark_structures(found, vocabulary)
         lone = Path(path).expanduser().is_file() and not found.unpacked
         inputs.scans = used_scans(found, path) if lone else found.scans
-        report.skipped |= {place: why for place, why in found.skipped.items() if found.root / place != file}
+        if not file and (file := _own_table(found, Path(path).expanduser())):
+            inputs.rows = table.read(file)
+            if file.parent != found.root:
+                report.notes.append(f"Patients are taken from {found.origin(file)}.")
+        read = file and found.origin(file.absolute())
+        report.skipped |= {place: why for place, why in found.skipped.items() if found.root / place != read}
     if inputs.mask_tree:
         _take_labels(inputs, inputs.mask_tree, report)
         if not inputs.masks:
             raise AntrumError(f"there is no mask in {options.labels}. Antrum reads NIfTI, NRRD, PNG, SEG and RTSTRUCT.")
     elif inputs.scan_tree:
         inputs.mask_tree, inputs.masks = found, [mask for mask in found.masks if not lone]
-        if any(PurePosixPath(mask.place).parts[0] == MASK_FOLDER for mask in inputs.masks):
-            for mask in (mask for mask in inputs.masks if PurePosixPath(mask.place).parts[0] != MASK_FOLDER):
-                mask.unused = f"a mask outside {MASK_FOLDER}/; to import it, give it with --labels"
-    if path and all(scan.unused for scan in inputs.scans) and not inputs.rows:
+        _prefer_mask_folder(inputs.masks)
+    if path and all(scan.unused for scan in inputs.scans) and not (inputs.scans and inputs.rows):
         hint = " To label cases that the project has, give the masks with --labels." if found.masks else ""
         raise AntrumError(f"{nothing_found(found, path)}{hint}")
     report.skipped |= {mask.place: mask.unused for mask in inputs.masks if mask.unused}
     inputs.masks = [mask for mask in inputs.masks if not mask.unused]
     return inputs
+
+
+def _own_table(found: Found, path: Path) -> Path | None:
+    """The patients table that came with the scans. Without it, one patient's scans could land in two splits."""
+    places = [PurePosixPath(place) for place in found.skipped if PurePosixPath(place).name.lower() == table.FILE]
+    if not places:
+        beside = found.root.parent / table.FILE
+        return beside if path.is_dir() and set(words(found.root.name)) <= SCAN_WORDS and beside.is_file() else None
+    first, *others = sorted(places, key=lambda place: len(place.parts))
+    if others and len(first.parts) > 1:
+        raise AntrumError(
+            f"{first} and {others[0]} are both patients tables. Import their folders one by one, or give --patients."
+        )
+    file = found.root / first
+    unpacked = (folder / file.relative_to(own) for folder, own in found.unpacked.items() if file.is_relative_to(own))
+    return next(unpacked, file)
 
 
 def _mark_structures(found: Found, vocabulary: Vocabulary) -> None:
@@ -81,6 +103,16 @@ def _mark_structures(found: Found, vocabulary: Vocabulary) -> None:
     if len(named := list(filter(ends_in_structure, found.scans))) < len(found.scans):
         for source in named:
             source.is_mask = True
+
+
+def _prefer_mask_folder(masks: list[Source]) -> None:
+    """Where there is a folder named just `labels`, the masks beside it are other versions."""
+    places = [PurePosixPath(mask.place) for mask in masks]
+    homes = {place.parents[1] for place in places if place.parent.name == MASK_FOLDER}
+    homes |= {PurePosixPath() for place in places if place.parts[:1] == (MASK_FOLDER,)}
+    for mask, place in zip(masks, places, strict=True):
+        if MASK_FOLDER not in place.parts and homes.intersection(place.parents):
+            mask.unused = f"a mask outside {MASK_FOLDER}/; to import it, give it with --labels"
 
 
 def _take_labels(inputs: Inputs, labels: Found, report: Report) -> None:

@@ -6,6 +6,7 @@ import numpy as np
 
 from antrum.errors import AntrumError
 from antrum.imaging import formats
+from antrum.imaging.align import fits
 from antrum.imaging.box import Index
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.values import fingerprint, present
@@ -48,7 +49,7 @@ def _load(errand: Errand) -> Loaded:
     if task.scan:
         scan = formats.read_scan(task.scan, options.reading)
         loaded.fingerprint, loaded.shape = fingerprint(scan), scan.geometry.shape
-        _check_scan(errand, scan, loaded)
+        _check_scan(errand, store, scan, loaded)
     elif task.case:
         geometry = store.get_geometry(task.case.scan)
         guided = any(file.source.guide for file in task.masks)
@@ -67,7 +68,7 @@ def _load(errand: Errand) -> Loaded:
     return loaded
 
 
-def _check_scan(errand: Errand, scan: Volume, loaded: Loaded) -> None:
+def _check_scan(errand: Errand, store: Store, scan: Volume, loaded: Loaded) -> None:
     task = errand.task
     if task.case:
         if errand.fingerprint != loaded.fingerprint:
@@ -75,6 +76,8 @@ def _check_scan(errand: Errand, scan: Volume, loaded: Loaded) -> None:
                 "the project's case of this name holds another scan, and scans never change. "
                 "Give this one a new name, in the table that --dry-run writes."
             )
+        if not fits(scan.geometry, stored := store.get_geometry(task.case.scan)):
+            loaded.notes.append(f"its header now gives {scan.geometry}; scans never change, so it keeps {stored}")
         return
     small = task.scan and not task.scan.series and 0 <= scan.voxels.min() < scan.voxels.max() <= 255
     if small and ((values := set(present(scan.voxels))) <= errand.structures.keys() or values == {255}):

@@ -1,6 +1,6 @@
 """What the user says about an import, and what it may have to ask."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -71,3 +71,7 @@ class Question(AntrumError):
 
     def __str__(self) -> str:
         return f"{self.text} {self.remedy}"
+
+
+Ask = Callable[[str, Question], str | None]
+"""Given a case or a file and a question, returns the value of the question's option, or None for no answer."""

@@ -4,16 +4,31 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
-from antrum.errors import AntrumError
 from antrum.imaging import formats
 from antrum.imaging.align import fits
 from antrum.imaging.geometry import Geometry
 from antrum.imaging.naming import core
 from antrum.imaging.sources import Source
+from antrum.importing.options import Question
 from antrum.importing.task import MaskFile, Task
 
 Words = tuple[str, ...]
 BY_TABLE = "Say which in the 'labels' column of the table that --dry-run writes."
+
+
+class Ambiguous(Question):
+    def __init__(self, tasks: list[Task]) -> None:
+        self.tasks = {task.scan.place if task.scan else task.name: task for task in tasks}
+        first, second, *others = self.tasks
+        more = f" and {len(others)} more" if others else ""
+        super().__init__(f"this mask could belong to {first} or {second}{more}.", "scan", BY_TABLE)
+
+    def chosen(self, answer: str | None) -> Task:
+        """The scan that the user named, by its path or its case."""
+        for place, task in self.tasks.items():
+            if answer in (place, task.name):
+                return task
+        raise self
 
 
 class Pairing:
@@ -48,7 +63,7 @@ class Pairing:
             return None
         beside = self._under.get(origin.parent, [])
         if len(beside) == 1 and not any(task is beside[0] for task in found) and not _contradicts(mask, beside[0]):
-            raise _ambiguous([*found, *beside])
+            raise Ambiguous([*found, *beside])
         return self._one(mask, found)
 
     def by_place(self, mask: Source, origin: Path) -> Task | None:
@@ -62,7 +77,7 @@ class Pairing:
             return free[0]
         fitting = self._fitting(mask, free)
         if len(fitting) > 1:
-            raise _ambiguous(fitting)
+            raise Ambiguous(fitting)
         return fitting[0] if fitting else None
 
     def _nearest(self, origin: Path) -> list[Task]:
@@ -74,7 +89,7 @@ class Pairing:
             shared = [len(folders.intersection(map(core, _other_names(task)))) for task in tasks]
             tasks = [task for task, count in zip(tasks, shared, strict=True) if count == max(shared)]
         if len(tasks) > 1 and len(tasks := self._fitting(mask, tasks) or tasks) > 1:
-            raise _ambiguous(tasks)
+            raise Ambiguous(tasks)
         return tasks[0]
 
     def _fitting(self, mask: Source, tasks: list[Task]) -> list[Task]:
@@ -129,9 +144,3 @@ def _contradicts(mask: Source, task: Task) -> bool:
     return not own.intersection(filter(None, theirs)) and any(
         name[: len(key)] != key and pattern(name[: len(key)]) == pattern(key) for name in theirs for key in own
     )
-
-
-def _ambiguous(tasks: list[Task]) -> AntrumError:
-    places = [task.scan.place if task.scan else task.name for task in tasks]
-    more = f" and {len(places) - 2} more" if len(places) > 2 else ""
-    return AntrumError(f"this mask could belong to {places[0]} or {places[1]}{more}. {BY_TABLE}")

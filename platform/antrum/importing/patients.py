@@ -1,19 +1,19 @@
 """Naming cases and their patients, and keeping each patient in one split."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable
 from dataclasses import replace
 
 from antrum.errors import AntrumError
 from antrum.identity import Identity, Provenance
 from antrum.imaging.naming import core
-from antrum.importing.options import ImportOptions, Question, role_named
+from antrum.importing.options import Ask, ImportOptions, Question, role_named
 from antrum.importing.task import Task
 from antrum.ledger.names import checked_name
 from antrum.ledger.records import Case, Role
 
 PLACEHOLDERS = ("anon", "unknown", "none", "noid", "na", "removed", "deidentified", "patient", "patientid", "id", "")
 """What anonymisers write for everybody, less any zeros, punctuation and endings."""
+BY_TABLE = "To name each scan's patient, use the table that --dry-run writes."
 
 
 def name_cases(tasks: list[Task], cases: dict[str, Case], identity: Identity) -> None:
@@ -43,9 +43,12 @@ def name_patients(
     cases: dict[str, Case],
     identity: Identity,
     options: ImportOptions,
-    ask: Callable[[str, Question], str | None] | None,
+    ask: Ask | None,
 ) -> None:
     """Names that differ in letter case alone are one patient."""
+    identifiers = {t.provenance.patient_id for t in tasks if t.provenance and not t.row.patient}
+    if options.patient and (count := len([one for one in identifiers if not _is_placeholder(one)])) > 1:
+        raise AntrumError(f"--patient names one patient, and these scans have {count} patient identifiers. {BY_TABLE}")
     spelt = {case.patient.casefold(): case.patient for case in cases.values()}
     sources = [(known, cases[known.case].patient) for known in identity.sources.values() if known.case in cases]
     sources += [(task.provenance, task.row.patient) for task in tasks if task.provenance]
@@ -67,13 +70,16 @@ def name_patients(
             task.problem = str(error)
 
 
+def _is_placeholder(identifier: str) -> bool:
+    letters = "".join(filter(str.isalnum, identifier.casefold())).strip("0")
+    return letters in PLACEHOLDERS or (letters.startswith("anon") and letters.isalpha())
+
+
 def _by_identifier(identifier: str, sharing: list[tuple[Provenance, str]], identity: Identity) -> str:
-    remedy = "Name the patient with --patient, or in the table that --dry-run writes."
+    remedy = f"If all these scans are one patient's, give --patient. {BY_TABLE}"
     if not identifier:
         raise Question("its patient identifier is blank.", "patient", remedy)
-    letters = "".join(filter(str.isalnum, identifier.casefold())).strip("0")
-    placeholder = letters in PLACEHOLDERS or (letters.startswith("anon") and letters.isalpha())
-    people = {known.study if placeholder else known.person for known, _ in sharing}
+    people = {known.study if _is_placeholder(identifier) else known.person for known, _ in sharing}
     named = {patient for _, patient in sharing if patient}
     if len(people) > 1 or len(named) > 1:
         raise Question("its patient identifier is shared with scans that may be someone else's.", "patient", remedy)

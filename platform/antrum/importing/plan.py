@@ -14,8 +14,8 @@ from antrum.imaging.naming import words
 from antrum.imaging.sources import Source
 from antrum.importing import patients
 from antrum.importing.inputs import Inputs
-from antrum.importing.options import ImportOptions, Question
-from antrum.importing.pairing import BY_TABLE, Pairing, paired
+from antrum.importing.options import Ask, ImportOptions
+from antrum.importing.pairing import BY_TABLE, Ambiguous, Pairing, paired
 from antrum.importing.table import Row
 from antrum.importing.task import Task
 from antrum.ledger import cases as case_table
@@ -30,7 +30,7 @@ def make_plan(
     inputs: Inputs,
     options: ImportOptions,
     report: Report,
-    ask: Callable[[str, Question], str | None] | None,
+    ask: Ask | None,
 ) -> list[Task]:
     """What is left out, and masks that find no scan, go into `report`."""
     with services.ledger.read() as db:
@@ -46,7 +46,11 @@ def make_plan(
         if name not in batch
     }
     by_name = {name.casefold(): task for name, task in known.items()}
-    if stray := [row for row in spare_rows if row.case.casefold() not in by_name]:
+    stray = [row for row in spare_rows if row.case.casefold() not in by_name]
+    for row in (row for row in stray if row.use):
+        cause = f"the table's line {row.line} asks for it, and there is no such scan. Check the path."
+        report.items.append(Item(row.source or row.case, "failed", row.source, error=cause))
+    if stray := [row for row in stray if not row.use]:
         report.notes.append(f"{len(stray)} of the table's rows match no scan, such as line {stray[0].line}.")
     for row in spare_rows if inputs.scan_tree is None else []:
         if task := by_name.get(row.case.casefold()):
@@ -57,9 +61,9 @@ def make_plan(
             task.problem = f"it is not in the table, whose line {stray[0].line} matches no scan. Correct the table."
     if inputs.scan_tree:
         patients.name_patients(tasks, cases, identity, options, ask)
-        _pair(inputs, tasks, list(known.values()), services, report)
+        _pair(inputs, tasks, list(known.values()), services, report, ask)
     else:
-        _pair(inputs, list(known.values()), [], services, report)
+        _pair(inputs, list(known.values()), [], services, report, ask)
         tasks = [task for task in known.values() if task.masks or task.row.line]
         patients.name_patients(tasks, cases, identity, options, ask)
     patients.assign_roles(tasks, cases, roles, options)
@@ -144,21 +148,27 @@ def _provenance(scan: Source, tree: Found) -> Provenance:
     return replace(known, series=series.uid, **identifiers)
 
 
-def _pair(inputs: Inputs, tasks: list[Task], bystanders: list[Task], services: Services, report: Report) -> None:
+def _pair(
+    inputs: Inputs, tasks: list[Task], bystanders: list[Task], services: Services, report: Report, ask: Ask | None
+) -> None:
     if (tree := inputs.mask_tree) is None:
         return None
     if any(task.row.labels is not None for task in tasks):
         return _pair_by_table(inputs.masks, tasks, report)
     pairing = Pairing(tasks, services.store.get_geometry)
     elsewhere = Pairing(bystanders, services.store.get_geometry)
+    only = tasks[0] if inputs.insistent and inputs.scan_tree and len(tasks) == 1 else None
+
+    def found(by: Callable[[Source, Path], Task | None], mask: Source) -> Task | None:
+        try:
+            return by(mask, tree.origin(mask.path))
+        except Ambiguous as question:
+            return question.chosen(ask and ask(mask.place, question))
+
     left, lost = [], []
     for mask in inputs.masks:
         try:
-            if (
-                task := tasks[0]
-                if inputs.insistent and inputs.scan_tree and len(tasks) == 1
-                else pairing.by_name(mask, tree.origin(mask.path))
-            ):
+            if task := only or found(pairing.by_name, mask):
                 task.masks.append(paired(mask, task))
             elif other := elsewhere.by_name(mask, tree.origin(mask.path)):
                 report.skipped[mask.place] = f"a mask of case {other.name}, which is not among these scans"
@@ -169,7 +179,7 @@ def _pair(inputs: Inputs, tasks: list[Task], bystanders: list[Task], services: S
     named = {id(task) for task in tasks if any(not file.rest for file in task.masks)}
     for mask in left:
         try:
-            if (task := pairing.by_place(mask, tree.origin(mask.path))) and id(task) not in named:
+            if (task := found(pairing.by_place, mask)) and id(task) not in named:
                 task.masks.append(paired(mask, task))
             else:
                 lost.append(mask)

@@ -1,6 +1,6 @@
 """An import from start to end."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from math import prod
@@ -17,7 +17,7 @@ from antrum.importing import dry_run
 from antrum.importing.drawing import Vocabulary
 from antrum.importing.inputs import gather
 from antrum.importing.load import Loaded, load
-from antrum.importing.options import ImportOptions, Question
+from antrum.importing.options import Ask, ImportOptions, Question
 from antrum.importing.plan import make_plan
 from antrum.importing.task import Errand, Past, Task
 from antrum.ledger import cases, exports, queue, revisions, schema, splits, structures
@@ -32,9 +32,6 @@ FEWEST_VOXELS_TO_SHARE = 2**26
 """Fewer are read before other processes would have started."""
 VOXELS_PER_CASE = 2**19
 """What the files and the ledger entry of one case cost, counted as voxels."""
-
-Ask = Callable[[str, Question], str | None]
-"""Given a case and a question, returns the value of the question's option, or None for no answer."""
 
 
 def run(services: Services, path: str | Path | None, options: ImportOptions, ask: Ask | None, tell: Tell) -> Report:
@@ -59,8 +56,7 @@ def run(services: Services, path: str | Path | None, options: ImportOptions, ask
 
         errands = list(map(errand, tasks))
         for done, (one, loaded) in enumerate(zip(errands, _loaded(errands, options, identity), strict=True)):
-            question = loaded.error if isinstance(loaded.error, Question) else None
-            if question and ask and (answer := ask(one.task.name, question)):
+            if isinstance(question := loaded.error, Question) and ask and (answer := ask(one.task.name, question)):
                 answered: dict[str, Any] = {question.option: answer}
                 loaded = load(replace(one, options=replace(options, **answered)))
             report.items.append(_commit(services, identity, one.task, loaded, options))

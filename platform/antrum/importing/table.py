@@ -58,6 +58,8 @@ def read(path: Path) -> list[Row]:
         try:
             row = Row.of(cells, line)
             if not (key := row.source or row.case.casefold()):
+                if row.use is False:
+                    continue
                 raise AntrumError("this row names no case.")
             first = rows.setdefault(key, row)
             if vars(first) | {"line": line} != vars(row):
