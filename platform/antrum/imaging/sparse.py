@@ -102,9 +102,9 @@ def _is_thin(profile: np.ndarray) -> bool:
 
 
 def _borders(profile: np.ndarray) -> np.ndarray:
-    """Which slices lie next to an empty one. Nothing is known of what lies beyond the scan."""
+    """Which drawn slices lie next to an empty one. Nothing is known of what lies beyond the scan."""
     empty = np.pad(profile == 0, 1)
-    return empty[:-2] | empty[2:]
+    return (empty[:-2] | empty[2:]) & (profile > 0)
 
 
 def _crossing(labels: np.ndarray, counts: list[np.ndarray]) -> Slices | None:

@@ -137,13 +137,14 @@ def _meanings(
 ) -> tuple[dict[int, int], set[int]]:
     """The structure of each value in the layer, and all the structures that the layer speaks of."""
     values, names, place = present(layer.labels), layer.names, file.source.place
-    if names is None and file.rest and len(values) <= 1 and not (alone and vocabulary.of_name(file.rest) is None):
-        names = {values[0] if values else 1: file.rest}
+    title = _title(file, values, vocabulary, alone=alone) if names is None else None
+    if title:
+        names = {values[0] if values else 1: title}
     meanings = {}
     for value in values:
         label = names.get(value, value) if names else value
         # Each structure's file may hold the same value, so its name counts for more than a --map of that value.
-        if _key(value) in vocabulary.mapped and not (label == file.rest and vocabulary.of_name(file.rest) is not None):
+        if _key(value) in vocabulary.mapped and not (title and vocabulary.of_name(title) is not None):
             label = value
         if isinstance(label, str):
             meaning = vocabulary.of_name(label)
@@ -159,6 +160,18 @@ def _meanings(
         return meanings, set(vocabulary.structures)
     listed = (vocabulary.of_name(name) for value, name in names.items() if value not in meanings)
     return meanings, {value for value in (*meanings.values(), *listed) if value}
+
+
+def _title(file: MaskFile, values: list[int], vocabulary: Vocabulary, *, alone: bool) -> str | None:
+    """What a file of one structure calls it, in its own name or its folder's. None for a label map."""
+    if len(values) > 1:
+        return None
+    if file.rest and vocabulary.of_name(file.rest) is not None:
+        return file.rest
+    folder = (file.source.path if file.source.pictures else file.source.path.parent).name
+    if not folder.isdecimal() and (value := vocabulary.of_name(folder)) and set(values) <= {1, 255, value}:
+        return folder
+    return None if alone else file.rest
 
 
 def _narrow(drawing: Drawing, known: np.ndarray) -> None:

@@ -12,7 +12,7 @@ from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.values import fingerprint, present
 from antrum.importing.changes import changes
 from antrum.importing.drawing import Drawing, read_drawing
-from antrum.importing.task import Errand
+from antrum.importing.task import Errand, mark
 from antrum.ledger.records import Case
 from antrum.ledger.revisions import Draft
 from antrum.store import Store
@@ -50,6 +50,8 @@ def _load(errand: Errand) -> Loaded:
         scan = formats.read_scan(task.scan, options.reading)
         loaded.fingerprint, loaded.shape = fingerprint(scan), scan.geometry.shape
         _check_scan(errand, store, scan, loaded)
+        if not task.case and mark(loaded.fingerprint) in errand.taken:
+            return loaded
     elif task.case:
         geometry = store.get_geometry(task.case.scan)
         guided = any(file.source.guide for file in task.masks)

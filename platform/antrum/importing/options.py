@@ -54,6 +54,8 @@ class ImportOptions:
             raise unknown("plane", self.plane, PLANES)
         if self.spacing and not (len(self.spacing) == 3 and all(0 < step < 1000 for step in self.spacing)):
             raise AntrumError(f"a spacing is three lengths in mm, as in 0.5,0.5,1, and not {self.spacing}.")
+        if self.author is not None and not self.author.strip():
+            raise AntrumError("a mask needs its author's name.")
         if self.table and not self.dry_run:
             raise AntrumError("--table is where a dry run writes. To import by a table, give it as --patients.")
 

@@ -14,6 +14,8 @@ from antrum.importing.task import MaskFile, Task
 
 Words = tuple[str, ...]
 BY_TABLE = "Say which in the 'labels' column of the table that --dry-run writes."
+FIRST_CHANNEL = "_0000"
+"""nnU-Net's ending for a scan, which its mask lacks."""
 
 
 class Ambiguous(Question):
@@ -41,8 +43,8 @@ class Pairing:
         self._uids: dict[str, list[Task]] = defaultdict(list)
         self._under: dict[Path, list[Task]] = defaultdict(list)
         for task in tasks:
-            for name in _names(task):
-                self._exact[name.casefold()].append(task)
+            for name in {name.casefold() for name in _names(task)}:
+                self._exact[name].append(task)
             for index, keys in ((self._names, _names(task)), (self._others, _other_names(task))):
                 for key in set(map(core, keys)) - {()}:
                     index[key].append(task)
@@ -111,7 +113,9 @@ def paired(mask: Source, task: Task) -> MaskFile:
 
 
 def _names(task: Task) -> set[str]:
-    return {task.name, task.provenance.name if task.provenance else task.name}
+    names = {task.name, task.provenance.name if task.provenance else task.name}
+    stems = {name.removesuffix(FIRST_CHANNEL) for name in names}
+    return names | {stem for stem in stems if any(map(str.isdecimal, stem))}  # case_0000 is just the first case
 
 
 def _other_names(task: Task) -> Iterator[str]:

@@ -23,6 +23,7 @@ def name_cases(tasks: list[Task], cases: dict[str, Case], identity: Identity) ->
         return (known.series, known.study, known.patient_id) if known.series else (known.source,)
 
     before = {key(known): known.case for known in identity.sources.values() if known.case in cases}
+    spelt = {name.casefold(): name for name in cases}
     stems = Counter(task.scan.name.casefold() for task in tasks if task.scan and not task.row.case)
     for task in tasks:
         if not (task.scan and task.provenance):
@@ -35,6 +36,7 @@ def name_cases(tasks: list[Task], cases: dict[str, Case], identity: Identity) ->
             task.name = checked_name("case", name or identity.pseudonym("case", *key(task.provenance)))
         except AntrumError as error:
             task.name, task.problem = task.scan.place, str(error)
+        task.name = spelt.get(task.name.casefold(), task.name)
         task.provenance, task.case = replace(task.provenance, case=task.name), cases.get(task.name)
 
 

@@ -7,6 +7,7 @@ from math import prod
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import psutil
 from sqlalchemy import select
 
@@ -19,7 +20,7 @@ from antrum.importing.inputs import gather
 from antrum.importing.load import Loaded, load
 from antrum.importing.options import Ask, ImportOptions, Question
 from antrum.importing.plan import make_plan
-from antrum.importing.task import Errand, Past, Task
+from antrum.importing.task import Errand, Past, Task, mark
 from antrum.ledger import cases, exports, queue, revisions, schema, splits, structures
 from antrum.parallel import in_parallel
 from antrum.reports import Item, Report, Tell
@@ -46,20 +47,28 @@ def run(services: Services, path: str | Path | None, options: ImportOptions, ask
         inputs = gather(path, options, vocabulary, services.settings.modality, report, unpacked, scratch)
         tasks = make_plan(services, identity, inputs, options, report, ask)
 
+        with services.ledger.read() as db:
+            holders = {row.fingerprint: row.name for row in db.execute(select(schema.cases.c["fingerprint", "name"]))}
+        taken = np.array([mark(fingerprint) for fingerprint in holders], np.int64)
+
         def errand(task: Task) -> Errand:
             past, fingerprint = Past([], {}, []), None
             if case := task.case:
                 with services.ledger.read() as db:
                     past = Past(revisions.of_case(db, case), exports.imported(db, case), exports.of_case(db, case))
                     fingerprint = db.scalar(select(schema.cases.c.fingerprint).where(schema.cases.c.id == case.id))
-            return Errand(task, past, fingerprint, options, services.store.url, known, late, ask is not None)
+            return Errand(task, past, fingerprint, taken, options, services.store.url, known, late, ask is not None)
 
         errands = list(map(errand, tasks))
         for done, (one, loaded) in enumerate(zip(errands, _loaded(errands, options, identity), strict=True)):
             if isinstance(question := loaded.error, Question) and ask and (answer := ask(one.task.name, question)):
                 answered: dict[str, Any] = {question.option: answer}
                 loaded = load(replace(one, options=replace(options, **answered)))
-            report.items.append(_commit(services, identity, one.task, loaded, options))
+            if (twin := holders.get(loaded.fingerprint, one.task.name)) != one.task.name:
+                loaded.error = AntrumError(f"it is the same scan as case {twin!r}. Leave one of the two out.")
+            report.items.append(item := _commit(services, identity, one.task, loaded, options))
+            if loaded.fingerprint and not item.error:
+                holders[loaded.fingerprint] = item.case
             tell(done + 1, len(errands))
         if options.dry_run:
             report.table = dry_run.write(table or dry_run.free_place(identity.make_folder()), inputs, tasks, report)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from antrum.identity import Provenance
 from antrum.imaging.sources import Source
 from antrum.importing.options import ImportOptions
@@ -37,6 +39,11 @@ class Task:
         return Path(self.provenance.source) if self.scan and self.provenance else None
 
 
+def mark(fingerprint: str) -> int:
+    """A fingerprint's first 60 bits."""
+    return int(fingerprint[:15], 16)
+
+
 class Past(NamedTuple):
     """What the ledger has on a case."""
 
@@ -53,6 +60,8 @@ class Errand:
     past: Past
     fingerprint: str | None
     """Of the scan that the project has under this name."""
+    taken: np.ndarray
+    """The `mark` of each scan that the project has, so that one that will be refused is not stored."""
     options: ImportOptions
     store: str
     structures: dict[int, str]
