@@ -147,6 +147,8 @@ class Recipe(Checked):
     learning_rate: float | None = Field(None, gt=0)
     teacher_share: float = Field(0.6, gt=0, lt=1)
     """The share of a round's budget spent on people's masks alone, before pseudo masks join them."""
+    pool_minutes: float | None = Field(None, gt=0)
+    """How long a round may spend on pseudo-labelling, on top of its training."""
     queue_size: Whole = Field(20, ge=0)
     reserved_share: float = Field(0.2, ge=0, le=1)
     """The share of the queue given to slices of validation and test patients."""

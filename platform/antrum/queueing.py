@@ -1,8 +1,11 @@
 """Choosing the review queue after a round."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
+from math import ceil
 
 import numpy as np
+from sqlalchemy import Connection
 
 from antrum.config import Recipe
 from antrum.imaging.box import Box
@@ -23,6 +26,19 @@ REASONS = {
 
 _Candidate = tuple[Case, int, np.ndarray]
 """A case, an axis, and a score for each slice on it."""
+
+
+def turns(db: Connection, recipe: Recipe, seed: int) -> list[int]:
+    """The ids of the cases in the order to pseudo-label them: those with no mask or the oldest first, and else by lot.
+
+    Enough validation patients for the queue come early, and the others last.
+    """
+    known, newest = cases.listed(db), revisions.pseudo_labelled(db)
+    by_lot = [known[n] for n in np.random.default_rng([recipe.seed, seed]).permutation(len(known))]
+    waiting = sorted(by_lot, key=lambda case: newest.get(case.id, 0))
+    train, validation = ([case.id for case in waiting if case.role == role] for role in ("train", "validation"))
+    early = min(ceil(recipe.reserved_share * recipe.queue_size / len(REASONS)), len(train), len(validation))
+    return [*chain(*zip(train, validation[:early], strict=False)), *train[early:], *validation[early:]]
 
 
 def choose(
@@ -51,7 +67,8 @@ def choose(
     def by_lot(role: str) -> list[Pick]:
         members = [case for case in known if case.role == role]
         lots: list[_Candidate] = []
-        for case in (members[n] for n in rng.permutation(len(members))):
+        drawn = (members[n] for n in rng.permutation(len(members)))
+        for case in sorted(drawn, key=lambda case: case.id not in scores):  # first those with a mask to correct
             if len(lots) == share:
                 break
             orientation = services.store.get_geometry(case.scan).orientation

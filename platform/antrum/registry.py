@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 import yaml
-from sqlalchemy import make_url
+from sqlalchemy import URL, make_url
 
 from antrum.errors import AntrumError
 from antrum.imaging.geometry import Volume
@@ -40,6 +40,10 @@ class Segmenter(Protocol):
     def segment(self, scan: Volume) -> np.ndarray: ...
 
 
+def sqlite_url(file: Path) -> str:
+    return URL.create("sqlite", database=str(file)).render_as_string()
+
+
 class Registry:
     def __init__(self, url: str | None, name: str | None) -> None:
         """With no `url`, MLflow's own settings apply. `name` is the model that a bare version or alias refers to."""
@@ -56,6 +60,18 @@ class Registry:
             yield MlflowClient(self.url, self.url)
         except MlflowException as error:
             raise AntrumError(f"MLflow: {error.message.splitlines()[0]}") from error
+
+    def connect(self) -> None:
+        """Load MLflow and reach the registry. An embedded one's tables are made aside, as a half-made set is fatal."""
+        if self._file and not self._file.exists():
+            draft = self._file.with_name(f".{self._file.name}.new")
+            for stale in self._file.parent.glob(f"{draft.name}*"):
+                stale.unlink()
+            with Registry(sqlite_url(draft), self.name).client() as client:
+                client.search_registered_models(max_results=1)
+            draft.replace(self._file)
+        with self.client() as client:
+            client.search_registered_models(max_results=1)
 
     @property
     def artifact_root(self) -> str | None:

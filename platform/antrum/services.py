@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-from sqlalchemy import URL
-
 from antrum.config import SETTINGS_FILE, Settings
 from antrum.ledger.database import Ledger
-from antrum.registry import DATABASE, Registry
+from antrum.registry import DATABASE, Registry, sqlite_url
 from antrum.store import Store
 
 
@@ -18,16 +16,15 @@ def find_project(start: Path) -> Path | None:
 
 def located(settings: Settings, folder: Path) -> Settings:
     """The settings with every service's URL filled in: the project folder's, for those that have none."""
-
-    def sqlite(file: str) -> str:
-        return URL.create("sqlite", database=str(folder / file)).render_as_string()
-
     store = (
         settings.store
         if "://" in (settings.store or "")
         else str(folder / Path(settings.store or "store").expanduser())
     )
-    urls = {"ledger": settings.ledger or sqlite("ledger.db"), "registry": settings.registry or sqlite(DATABASE)}
+    urls = {
+        "ledger": settings.ledger or sqlite_url(folder / "ledger.db"),
+        "registry": settings.registry or sqlite_url(folder / DATABASE),
+    }
     return settings.model_copy(update=urls | {"store": store})
 
 

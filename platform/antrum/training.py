@@ -51,6 +51,8 @@ class Outcome:
     """The version that holds the alias now."""
     verdict: str
     """Why the alias moved or stayed."""
+    pool: int
+    """How many scans wanted a pseudo mask. Those that there was no time for come first in the next round."""
     pseudo_labelled: int
     queued: int
     queued_reserved: int

@@ -7,6 +7,7 @@ import torch
 
 from antrum.errors import AntrumError
 from antrum_workers.inference import model as model_file
+from antrum_workers.inference.cleaning import Cleaning
 from antrum_workers.inference.model import Model
 from antrum_workers.inference.predictor import Predictor
 from workers import toys
@@ -15,9 +16,9 @@ from workers import toys
 @pytest.mark.parametrize("dimensions", [2, 3])
 def test_a_model_comes_back_whole_from_its_bytes(dimensions):
     model, scan = toys.untrained(dimensions, mirror=(0, 2, 1, 3)), toys.head()[0]
-    model.smallest_island = {7: 12.5}
+    model.cleaning = {7: Cleaning(12.5, 3)}
     again = Model.from_bytes(model.to_bytes())
-    assert (again.plan, again.structures, again.smallest_island) == (model.plan, model.structures, {7: 12.5})
+    assert (again.plan, again.structures, again.cleaning) == (model.plan, model.structures, {7: (12.5, 3)})
     assert toys.same_weights(again, model)
     np.testing.assert_array_equal(Predictor(again).segment(scan), Predictor(model).segment(scan))
 

@@ -5,9 +5,9 @@ import torch
 from torch import nn
 
 from antrum.errors import AntrumError
+from antrum_workers.hardware import mixed_precision
 from antrum_workers.networks import NETWORKS, build
 from antrum_workers.networks.layers import BatchNorm, Conv3d
-from antrum_workers.training.loop import mixed_precision
 from workers import toys
 
 

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from antrum_workers.training.patches import Prepared, Sampler
+from antrum_workers.training.patches import Sampler
 from antrum_workers.training.targets import Example
 from workers import toys
 
 
 def batches(example, plan, folder, count=20, seed=0, device=toys.CPU):
-    sampler = Sampler([[Prepared.of(example, plan, folder)]], plan, seed, device)
+    sampler = Sampler([[toys.prepared(example, plan, folder)]], plan, seed, device)
     return [sampler() for _ in range(count)]
 
 
@@ -20,7 +20,7 @@ def test_a_voxel_labelled_for_some_structures_may_still_be_the_others():
 
 
 def test_a_scan_with_no_label_is_not_prepared(tmp_path):
-    assert Prepared.of(toys.example(*toys.head(), np.s_[:0]), toys.plan(), tmp_path) is None
+    assert toys.prepared(toys.example(*toys.head(), np.s_[:0]), toys.plan(), tmp_path) is None
 
 
 @pytest.mark.parametrize(("dimensions", "plane"), [(3, 0), (3, 2), (2, 0), (2, 1), (2, 2)])

@@ -1,5 +1,6 @@
 """Small scans, plans and models for the workers' tests."""
 
+import uuid
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,8 @@ from antrum_workers.inference.model import Model
 from antrum_workers.losses import LOSSES
 from antrum_workers.plan import Plan
 from antrum_workers.training import loop
-from antrum_workers.training.patches import Prepared, Sampler
+from antrum_workers.training.patches import Sampler
+from antrum_workers.training.prepared import Prepared
 from antrum_workers.training.targets import Example
 
 STRUCTURES = {1: "right", 2: "left", 7: "middle"}
@@ -41,6 +43,12 @@ def example(scan, labels, covered=np.s_[:], structures=STRUCTURES):
     coverage = np.zeros(labels.shape, np.uint8)
     coverage[covered] = 1
     return Example.of(scan, labels * coverage, coverage, [frozenset(), frozenset(structures)], structures)
+
+
+def prepared(example, plan, folder):
+    stem = folder / uuid.uuid4().hex
+    Prepared.write(example, plan, stem)
+    return Prepared.read(stem)
 
 
 def plan(dimensions=3, **changes):
@@ -78,7 +86,7 @@ def fitted(folder, dimensions, steps, *, seed=0, device=CPU, **changes):
     torch.manual_seed(seed)
     model = Model.new(plan(dimensions, **changes), STRUCTURES)
     model.network.to(device)
-    scans = [Prepared.of(example(*head(n)), model.plan, folder) for n in range(2)]
+    scans = [prepared(example(*head(n)), model.plan, folder) for n in range(2)]
     sampler = Sampler([scans], model.plan, seed, device)
 
     def step(network):

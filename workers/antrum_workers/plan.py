@@ -43,6 +43,12 @@ class Plan:
         return cls(**{name: frozen(value) for name, value in values.items()})
 
     @property
+    def framing(self) -> tuple[object, ...]:
+        """All that decides how a scan is prepared for the network."""
+        intensities = self.modality, self.window, self.mean, self.deviation
+        return self.plane, self.dimensions, self.spacing, self.crop_to_body, *intensities
+
+    @property
     def channels(self) -> int:
         """The image's, and one that tells left from right."""
         return 1 + (self.patch[0] if self.dimensions == 2 else 1)

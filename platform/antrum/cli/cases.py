@@ -107,7 +107,10 @@ def history(context: typer.Context, case: Case, json: Json = False) -> None:
 
 @app.command(epilog="Example: antrum whois case-3f09a1c2d4")
 def whois(context: typer.Context, case: Case, json: Json = False) -> None:
-    """Say where a case came from, by the map in your own data folder."""
+    """Say where a case came from.
+
+    The map back to the sources is in your own data folder, and not in the project.
+    """
     known = common.project(context).whois(case)
     if json:
         output.as_json(known)

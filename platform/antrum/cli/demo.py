@@ -24,7 +24,10 @@ def demo(
     review: Annotated[bool, Option(help="End by opening the dashboard.")] = True,
     port: Annotated[int | None, Option(help="The dashboard's. By default 8501, or the next free one.")] = None,
 ) -> None:
-    """Run a round on synthetic sinus CT, score it, and open the dashboard. Run again, it goes on where it was."""
+    """Try the whole loop on synthetic sinus CT.
+
+    It runs a round, scores it, and opens the dashboard. Run again, it goes on where it was.
+    """
     from antrum.config import SETTINGS_FILE, Recipe
     from antrum.phantoms import STRUCTURES, write_phantoms
     from antrum.project import Project

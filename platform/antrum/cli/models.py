@@ -58,7 +58,7 @@ def round_(
     fresh: Annotated[bool, Option("--fresh", help="Plan and start anew, and not from the last model.")] = False,
     json: Json = False,
 ) -> None:
-    """Train, pseudo-label, train on both, register, and fill the review queue."""
+    """Train, pseudo-label, train again, and fill the review queue."""
     run = common.project(context).round
     _job(
         run, json, minutes=minutes, steps=steps, seed=seed, recipe=recipe, workers=workers, address=address, fresh=fresh
@@ -131,7 +131,10 @@ def evaluate(
     cases: Annotated[bool, Option("--cases", help="List every case's scores too.")] = False,
     json: Json = False,
 ) -> None:
-    """Score a model against people's masks, by structure, scanner and the patients table's columns."""
+    """Score a model against people's masks.
+
+    The scores are broken down by structure, scanner and the patients table's columns.
+    """
     project = common.project(context)
     with output.Counting("scoring").shown() as tell:
         scored = project.evaluate(model, split=split, progress=tell)

@@ -57,10 +57,12 @@ def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
     state = "is now the champion" if outcome.champion == outcome.version else "stays the champion"
     output.say("", f"Version {outcome.champion} {state}: {outcome.verdict}.")
     if outcome.pseudo_labelled or outcome.queued:
+        left, reserved = outcome.pool - outcome.pseudo_labelled, outcome.queued_reserved
         output.say(
-            f"Pseudo-labelled {output.count(outcome.pseudo_labelled, 'scan')} and queued "
-            f"{output.count(outcome.queued, 'slice')} for `antrum review`, {outcome.queued_reserved} of them reserved "
-            "patients' and chosen without the model."
+            f"Pseudo-labelled {output.count(outcome.pseudo_labelled, 'scan')}."
+            + (f" There was no time for {left:,} more, which come first in the next round." if left else ""),
+            f"Queued {output.count(outcome.queued, 'slice')} for `antrum review`."
+            + (f" Reserved patients have {reserved} of them, chosen without the model." if reserved else ""),
         )
 
 
@@ -91,9 +93,12 @@ def following() -> Iterator[Callable[["Progress"], None]]:
             bar.update(
                 task, description=progress.phase, completed=min(progress.done, 0.999), figures=_figures(progress)
             )
-        elif time.monotonic() - said.get(progress.phase, -LOG_SECONDS) >= LOG_SECONDS:
+        elif progress.phase not in said or (progress.done and time.monotonic() - said[progress.phase] >= LOG_SECONDS):
             said[progress.phase] = time.monotonic()
-            typer.echo(f"{progress.phase}  {_figures(progress)}".rstrip(), err=True)
+            typer.echo(
+                f"{progress.phase}  {_figures(progress) or (f'{progress.done:.0%}' if progress.done else '')}".rstrip(),
+                err=True,
+            )
 
     with bar or nullcontext():
         yield follow

@@ -62,9 +62,10 @@ def by_people(db: Connection) -> dict[int, list[Revision]]:
     return dict(found)
 
 
-def pseudo_labelled(db: Connection) -> set[int]:
-    """The ids of the cases that have a pseudo mask."""
-    return set(db.scalars(select(revisions.c.case_id).where(revisions.c.source == "pseudo", ~REVISION_EXCLUDED)))
+def pseudo_labelled(db: Connection) -> dict[int, int]:
+    """For the id of each case that has a pseudo mask, the newest model version that made one."""
+    newest = select(revisions.c.case_id, func.max(revisions.c.model)).group_by(revisions.c.case_id)
+    return dict(db.execute(newest.where(revisions.c.source == "pseudo", ~REVISION_EXCLUDED)).all())
 
 
 def with_key(db: Connection, key: str) -> Revision | None:

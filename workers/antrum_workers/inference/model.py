@@ -9,6 +9,7 @@ from torch import nn
 
 from antrum.errors import AntrumError
 from antrum_workers import networks
+from antrum_workers.inference.cleaning import Cleaning
 from antrum_workers.plan import Plan
 
 FORMAT = 1
@@ -22,8 +23,8 @@ class Model:
     structures: dict[int, str]
     """By value, rising. Class 0 is the background, and the structures follow in this order."""
     network: nn.Module
-    smallest_island: dict[int, float] = field(default_factory=dict)
-    """Post-processing: for some structures, the volume in mm3 under which a detached piece is dropped."""
+    cleaning: dict[int, Cleaning] = field(default_factory=dict)
+    """The post-processing of those structures that have any."""
 
     @classmethod
     def new(cls, plan: Plan, structures: dict[int, str]) -> "Model":
@@ -49,7 +50,7 @@ class Model:
             "format": FORMAT,
             "plan": asdict(self.plan),
             "structures": self.structures,
-            "smallest_island_mm3": self.smallest_island,
+            "cleaning_mm3": {value: cleaning._asdict() for value, cleaning in self.cleaning.items()},
         }
         weights = {
             name: tensor.cpu().clone(memory_format=torch.contiguous_format)
@@ -69,5 +70,5 @@ class Model:
         model = cls.new(Plan.from_json(about["plan"]), structures)
         model.network.load_state_dict(weights)
         model.network.eval()
-        model.smallest_island = {int(value): volume for value, volume in about["smallest_island_mm3"].items()}
+        model.cleaning = {int(value): Cleaning(**volumes) for value, volumes in about["cleaning_mm3"].items()}
         return model

@@ -9,8 +9,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from antrum.imaging.geometry import Volume
+from antrum_workers.hardware import device_of, keep_freed_memory, mixed_precision
+from antrum_workers.inference.cleaning import clean
 from antrum_workers.inference.model import Model
-from antrum_workers.training.loop import device_of, mixed_precision
 from antrum_workers.transforms.frame import Frame, along, network_input
 
 PASS_VALUES = 2**25
@@ -23,6 +24,7 @@ SLAB_VALUES = 2**26
 
 class Predictor:
     def __init__(self, model: Model) -> None:
+        keep_freed_memory()
         self.model = model
         self.structures = model.structures
         self.modality = model.plan.modality
@@ -43,10 +45,7 @@ class Predictor:
                 logs = logits.contiguous().log_softmax(0)
                 entropy = (logs.exp() * logs).sum(0).mul_(-255 / log(len(logits)))
                 frame.view(uncertainty)[slices] = entropy.round_().byte().cpu().numpy()
-        if self.model.smallest_island:
-            from antrum_workers.inference.islands import drop_islands  # a bare GPU host has no cc3d
-
-            drop_islands(labels, self.model.smallest_island, scan.geometry.voxel_volume)
+        clean(labels, self.model.cleaning, scan.geometry.voxel_volume)
         return labels
 
     @torch.inference_mode()

@@ -11,6 +11,7 @@ from antrum.cluster import PRIVATE_VARIABLE, SETTINGS_VARIABLE, UNREACHED, end_s
 from antrum.config import Settings
 from antrum.errors import AntrumError
 from antrum.ledger import jobs, models
+from antrum.queueing import turns
 from antrum.services import Services
 from antrum_workers.jobs.commit import commit
 from antrum_workers.jobs.messages import Manifest, Order
@@ -55,35 +56,36 @@ def _end_with_the_command(home: str) -> None:
 def _train(services: Services, job: jobs.Job, home: str | None) -> None:
     import ray
 
-    def prepare() -> int | None:
-        import_module("antrum_workers.jobs.trainer")
-        return services.registry.champion()
-
-    # Starting Ray is mostly waiting, and loading torch and MLflow takes as long.
+    # Starting Ray and then its worker is mostly waiting, in which Ray Train and then MLflow are loaded.
     with ThreadPoolExecutor(1) as background:
-        prepared = background.submit(prepare)
+        loading = background.submit(import_module, "antrum_workers.jobs.trainer")
         if home:
             ray.init("local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES)
         else:
             ray.init("auto")
-        champion = prepared.result()
-    from antrum_workers.jobs import trainer
+        trainer, workers = loading.result(), job.request.workers
+        cores, gpu = trainer.placement(workers)
+        order = order_for(services, job, cores).model_dump_json()
+        connecting = background.submit(services.registry.connect)
+        trainer.train(order, workers, cores, gpu, f"{services.store.url}/jobs/{job.id}")
+        connecting.result()
 
+
+def order_for(services: Services, job: jobs.Job, threads: int) -> Order:
+    request, champion = job.request, services.registry.champion()
     with services.ledger.read() as db:
         known = models.listed(db)
-    request = job.request
-    cores, gpu = trainer.placement(request.workers)
-    order = Order(
+        waiting = turns(db, request.recipe, len(known)) if job.kind == "round" else []
+    return Order(
         job=job.id,
-        kind=job.kind,
         recipe=request.recipe,
         store=services.store.url,
         snapshot=job.snapshot,
-        threads=cores,
+        threads=threads,
         parent=known[request.parent].content if request.parent else None,
         champion=(champion, known[champion].content) if champion in known else None,
+        turns=waiting,
     )
-    trainer.train(order.model_dump_json(), request.workers, cores, gpu, f"{services.store.url}/jobs/{job.id}")
 
 
 if __name__ == "__main__":

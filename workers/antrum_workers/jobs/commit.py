@@ -34,6 +34,7 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
         validation=validation,
         champion=champion,
         verdict=verdict,
+        pool=manifest.pool,
         pseudo_labelled=len(manifest.pseudo),
         queued=len(picks),
         queued_reserved=sum(pick.case.role != "train" for pick in picks),

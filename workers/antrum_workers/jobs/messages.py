@@ -4,14 +4,12 @@ from pydantic import BaseModel
 
 from antrum.config import Recipe
 from antrum.evaluation import Row
-from antrum.ledger.jobs import Kind
 
 
 class Order(BaseModel, frozen=True):
     """All that a worker is given. It names no ledger: workers cannot write to one."""
 
     job: str
-    kind: Kind
     recipe: Recipe
     store: str
     snapshot: str
@@ -20,6 +18,8 @@ class Order(BaseModel, frozen=True):
     """The digest of the model to start from."""
     champion: tuple[int, str] | None
     """The version and the digest of the model to beat."""
+    turns: list[int]
+    """The ids of the cases that may be pseudo-labelled, the most urgent first."""
 
 
 class PseudoMask(BaseModel, frozen=True):
@@ -27,7 +27,7 @@ class PseudoMask(BaseModel, frozen=True):
     """Its digest in the store."""
     axis: int
     scores: list[float]
-    """How unsure the model was of each slice on `axis`."""
+    """How unsure the model was of each slice on `axis`. Empty for a validation patient."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -48,5 +48,7 @@ class Manifest(BaseModel, frozen=True):
     """The version that was champion when the job began."""
     duel: tuple[float, float] | None
     """The mean Dice of this model and of the rival, on the same validation masks."""
+    pool: int
+    """How many cases wanted a pseudo mask."""
     pseudo: dict[int, PseudoMask]
     """By case id."""

@@ -1,64 +1,36 @@
-"""Running an order on Ray Train."""
+"""Running an order on Ray Train. For one worker, only that worker loads torch."""
 
 import os
-import tempfile
-from dataclasses import dataclass
-from datetime import timedelta
+from importlib import import_module
 from typing import Any
 
 import ray
-import ray.train.torch
 from ray.train import RunConfig, ScalingConfig
-from ray.train.torch import TorchConfig, TorchTrainer
-from ray.train.torch.config import _TorchBackend
-from torch import distributed
+from ray.train.v2._internal.callbacks import DatasetsCallback
+from ray.train.v2._internal.callbacks.placement_group_callback import PlacementGroupCleanerCallback
+from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
+from antrum.cluster import PRIVATE_VARIABLE
 from antrum.errors import AntrumError
 
-
-class _Backend(_TorchBackend):
-    """Ray's own rendezvous listens on every interface. Workers on one machine meet in a file, and talk on loopback."""
-
-    def on_start(self, worker_group: Any, backend_config: Any) -> None:
-        if len(set(worker_group.execute(_node))) > 1:
-            super().on_start(worker_group, backend_config)
-        elif len(worker_group) > 1:
-            file = worker_group.execute_single(0, _meeting_place)
-            worker_group.execute(_join, file, "nccl" if worker_group.get_resources_per_worker().get("GPU") else "gloo")
+TRAIN_SETTINGS = {"RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0", "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5"}
 
 
-@dataclass
-class _Config(TorchConfig):
-    timeout_s: int = 6 * 3600  # a worker may wait long for another's share of a large pool
-
-    @property
-    def backend_cls(self) -> type[_Backend]:
-        return _Backend
+class _Trainer(DataParallelTrainer):
+    def _create_default_callbacks(self) -> list[Any]:
+        """Each of these starts a process, which takes seconds. No job uses Ray Data, and a private Ray ends whole."""
+        unused = (DatasetsCallback, *([PlacementGroupCleanerCallback] if PRIVATE_VARIABLE in os.environ else []))
+        return [callback for callback in super()._create_default_callbacks() if not isinstance(callback, unused)]
 
 
-def _node() -> str:
-    return ray.get_runtime_context().get_node_id()
+def _work(config: dict[str, Any]) -> None:
+    import torch
 
-
-def _meeting_place() -> str:
-    return f"file://{tempfile.mkdtemp(prefix='antrum-')}/rendezvous"
-
-
-def _join(file: str, backend: str) -> None:
-    import psutil
-
-    loopback = next(name for name in psutil.net_if_addrs() if name in ("lo", "lo0"))
-    os.environ.update(GLOO_SOCKET_IFNAME=loopback, NCCL_SOCKET_IFNAME=loopback)
-    context = ray.train.get_context()
-    timeout = timedelta(seconds=_Config.timeout_s)
-    distributed.init_process_group(backend, file, timeout, context.get_world_size(), context.get_world_rank())
-
-
-def _work(config: dict[str, str]) -> None:
     from antrum_workers.jobs.messages import Order
     from antrum_workers.jobs.worker import work
 
-    work(Order.model_validate_json(config["order"]), ray.train.torch.get_device())
+    device = import_module("ray.train.torch").get_device() if config["gpu"] else torch.device("cpu")
+    work(Order.model_validate_json(config["order"]), device)
 
 
 def placement(workers: int) -> tuple[int, bool]:
@@ -79,10 +51,11 @@ def placement(workers: int) -> tuple[int, bool]:
 
 def train(order: str, workers: int, cores: int, gpu: bool, storage: str) -> None:
     """Blocks until the workers have posted their manifest. `order` is an `Order` as JSON."""
-    TorchTrainer(
+    os.environ.update(TRAIN_SETTINGS)
+    _Trainer(
         _work,
-        train_loop_config={"order": order},
-        torch_config=_Config(),
+        train_loop_config={"order": order, "gpu": gpu},
+        backend_config=import_module("antrum_workers.jobs.rendezvous").Rendezvous() if workers > 1 else None,
         scaling_config=ScalingConfig(num_workers=workers, use_gpu=gpu, resources_per_worker={"CPU": cores}),
         run_config=RunConfig(name="ray", storage_path=storage),
     ).fit()

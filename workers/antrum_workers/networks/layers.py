@@ -19,6 +19,13 @@ class Conv3d(nn.Conv3d):
         return super().forward(input)
 
 
+class Head(nn.Linear):
+    """A 1 x 1 convolution. Torch's own gives its gradient another layout, which costs a tenth of a training step."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input.movedim(1, -1)).movedim(-1, 1)
+
+
 class BatchNorm(nn.modules.batchnorm._BatchNorm):
     """Batch norm in any dimension.
 

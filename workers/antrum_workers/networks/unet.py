@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from antrum_workers.networks.layers import BatchNorm, Conv3d
+from antrum_workers.networks.layers import BatchNorm, Conv3d, Head
 from antrum_workers.plan import Plan
 
 LAYERS: dict[int, tuple[Any, Any]] = {2: (nn.Conv2d, nn.ConvTranspose2d), 3: (Conv3d, nn.ConvTranspose3d)}
@@ -30,7 +30,7 @@ class UNet(nn.Module):
             transposed(coarse, fine, stride, stride, bias=False) for (fine, coarse), stride in levels
         )
         self.decoder = nn.ModuleList(block(fine, fine) for (fine, _), _ in levels)
-        self.head = convolution(plan.widths[0], classes, 1)
+        self.head = Head(plan.widths[0], classes)
 
     def forward(self, images: Tensor) -> Tensor:
         features = [self.stem(images)]

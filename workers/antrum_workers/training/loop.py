@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, distributed, nn
 
 from antrum.errors import AntrumError
+from antrum_workers.hardware import can_compile, device_of, keep_freed_memory, mixed_precision
 from antrum_workers.training.muon import Muon
 from antrum_workers.training.patches import Batch
 
@@ -20,6 +20,8 @@ SETTLING_BATCHES = 24
 REPORT_SECONDS = 1.0
 VALIDATIONS = 10
 """How often in a fit the validation patches are scored."""
+COMPILED_FROM_SECONDS, COMPILED_FROM_STEPS = 300, 5000
+"""Compiling takes about a minute, which a shorter fit would not win back."""
 
 
 @dataclass(frozen=True)
@@ -51,26 +53,6 @@ class Progress(NamedTuple):
     """On the validation patches, if there are any."""
 
 
-def device_of(network: nn.Module) -> torch.device:
-    return next(network.parameters()).device
-
-
-@cache
-def _cpu_has_bfloat16() -> bool:
-    """oneDNN must agree: `ONEDNN_MAX_CPU_ISA=AVX2` turns it off."""
-    onednn = torch.backends.mkldnn.is_available() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return onednn and torch.cpu._is_avx512_bf16_supported()
-
-
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = device.type == "cpu" and _cpu_has_bfloat16()
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
-
-
 def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
     """Muon for the kernels; AdamW for norms, biases and the head, whose rows are classes of very unequal size."""
     kernels: list[Tensor] = []
@@ -92,35 +74,40 @@ def fit(
     """Train `network` in place until the budget is spent. `step` runs it on a fresh batch and returns the loss."""
     device = device_of(network)
     parallel = distributed.is_initialized() and distributed.get_world_size() > 1
-    trained = nn.parallel.DistributedDataParallel(network) if parallel else network
+    trained: nn.Module = nn.parallel.DistributedDataParallel(network) if parallel else network
+    long = (budget.seconds or 0) >= COMPILED_FROM_SECONDS or (budget.steps or 0) >= COMPILED_FROM_STEPS
+    if long and can_compile(device):
+        trained = cast(nn.Module, torch.compile(trained, dynamic=False))
+    keep_freed_memory()
+    torch.backends.cudnn.benchmark = True  # every batch has one shape
     optimisers = _optimisers(network)
     network.train()
-    started, reported, validated = time.monotonic(), 0.0, 0
-    progress = Progress(budget.spent(0, 0), 0, 0, 0, None)
-    while progress.spent < 1:
-        warmth = min(1, 0.01 + progress.spent / WARM_UP_SHARE)
+    started, spent, steps, validated = time.monotonic(), budget.spent(0, 0), 0, 0
+    progress, smoothed = Progress(spent, 0, 0, 0, None), torch.zeros(2, device=device)
+    while spent < 1:
         with mixed_precision(device):
             loss = step(trained)
         loss.backward()
-        if not nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_LIMIT, foreach=True).isfinite():
-            raise AntrumError("training diverged: the loss is no longer a number. Lower the recipe's learning_rate.")
+        slope = nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_LIMIT, foreach=True)
         for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = learning_rate * warmth * (1 - progress.spent)
+            optimiser.param_groups[0]["lr"] = learning_rate * min(1, 0.01 + spent / WARM_UP_SHARE) * (1 - spent)
             optimiser.step()
             optimiser.zero_grad()
-
-        clock = torch.tensor(time.monotonic() - started, device=device)
+        steps, seconds = steps + 1, time.monotonic() - started
+        smoothed.lerp_(torch.stack([loss.detach(), slope]), 1 / min(steps, 20))
         if parallel:
-            distributed.broadcast(clock, 0)  # or the ranks would disagree on the rate, and on when to stop
-        seconds, steps, dice = clock.item(), progress.steps + 1, progress.dice
+            distributed.broadcast(clock := torch.tensor(seconds, device=device), 0)
+            seconds = clock.item()  # or the ranks would disagree on the rate, and on when to stop
         spent = min(1, budget.spent(seconds, steps))
-        if validation and int(spent * VALIDATIONS) > validated:
-            validated, dice = int(spent * VALIDATIONS), patch_dice(network, validation)
-        smoothed = progress.loss + (loss.item() - progress.loss) / min(steps, 20)
-        progress = Progress(spent, seconds, steps, smoothed, dice)
-        if seconds - reported >= REPORT_SECONDS or spent == 1:
-            reported = seconds
-            report(progress)
+        # Reading a value makes the CPU wait for a GPU, so values are read only to be reported.
+        if seconds - progress.seconds >= REPORT_SECONDS or spent == 1:
+            if not smoothed.isfinite().all():
+                raise AntrumError("training diverged: the loss is no longer a number. Lower the learning_rate setting.")
+            dice = progress.dice
+            if validation and int(spent * VALIDATIONS) > validated:
+                validated, dice = int(spent * VALIDATIONS), patch_dice(network, validation)
+            report(progress := Progress(spent, seconds, steps, smoothed[0].item(), dice))
+    torch.backends.cudnn.benchmark = False  # scans come in every shape
     _settle_norms(network, step, min(SETTLING_BATCHES, progress.steps // 4))
     if parallel:
         for buffer in network.buffers():  # each rank's last batch has moved its batch-norm statistics its own way

@@ -17,10 +17,10 @@ SIDE_SHIFT = 0.1
 """A head is seldom exactly in the middle of its scan."""
 
 
-def random_warp(rng: np.random.Generator, spacing: np.ndarray, dimensions: int) -> np.ndarray | None:
-    """A matrix from a patch's voxel offsets to its scan's, or None for no warp. In 2D it keeps to the slice."""
+def random_warp(rng: np.random.Generator, spacing: np.ndarray, dimensions: int) -> np.ndarray:
+    """A matrix from a patch's voxel offsets to its scan's. In 2D it keeps to the slice."""
     if rng.random() >= WARP_CHANCE:
-        return None
+        return np.eye(3)
     shape = (dimensions, dimensions)
     turn = np.triu(rng.normal(0, TURN_RADIANS, shape), 1)
     change = turn - turn.T + rng.normal(0, STRETCH, shape) + rng.normal(0, ZOOM) * np.eye(dimensions)
@@ -29,14 +29,14 @@ def random_warp(rng: np.random.Generator, spacing: np.ndarray, dimensions: int) 
     return in_mm * spacing / spacing[:, None]
 
 
-def vary_neighbours(rng: np.random.Generator, slices: Tensor) -> Tensor:
-    """A slice between its neighbours, which are at times reversed or replaced by the slice itself.
+def neighbours(rng: np.random.Generator, count: int) -> np.ndarray:
+    """The order of a slice and its neighbours, which are at times reversed or replaced by the slice itself.
 
     From a few labelled slices, a network would otherwise learn each by how it differs from its neighbours.
     """
     if rng.random() < LONE_SLICE_CHANCE:
-        return slices[len(slices) // 2].expand_as(slices)
-    return slices.flip(0) if rng.random() < 0.5 else slices
+        return np.full(count, count // 2)
+    return np.arange(count)[:: rng.choice((-1, 1))]
 
 
 def vary_intensity(images: Tensor, sides: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:

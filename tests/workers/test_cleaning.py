@@ -1,0 +1,96 @@
+import numpy as np
+
+from antrum_workers.inference.cleaning import Cleaning, Tally, best_cleaning, clean
+
+EVERYWHERE = np.ones((10, 10, 20), bool)
+
+
+def body_and_speck():
+    """A piece of 512 voxels and one of 8."""
+    body, speck = np.zeros((2, *EVERYWHERE.shape), bool)
+    body[:8, :8, :8] = speck[:2, :2, -2:] = True
+    return body, speck
+
+
+def chosen(predicted, truth, covered=EVERYWHERE):
+    return best_cleaning([Tally.of(predicted.astype(np.uint8), 1, truth, covered, 1)])
+
+
+def hollow():
+    """The piece of 512 voxels, with a closed hole of 8."""
+    labels = body_and_speck()[0].astype(np.uint8)
+    labels[2:4, 2:4, 2:4] = 0
+    return labels
+
+
+def test_pieces_are_dropped_by_their_volume_in_mm3():
+    body, speck = body_and_speck()
+    for voxel_volume, expected in ((1, body), (2, body | speck)):
+        labels = (body | speck).astype(np.uint8)
+        clean(labels, {1: Cleaning(island=10)}, voxel_volume)
+        np.testing.assert_array_equal(labels, expected)
+
+
+def test_the_largest_piece_always_stays():
+    body, speck = body_and_speck()
+    labels = (body | speck).astype(np.uint8)
+    clean(labels, {1: Cleaning(island=1e6)}, 1)
+    np.testing.assert_array_equal(labels, body)
+
+
+def test_other_structures_and_absent_ones_are_left_alone():
+    body, speck = body_and_speck()
+    labels = 2 * (body | speck).astype(np.uint8)
+    clean(labels, {1: Cleaning(island=1e6)}, 1)
+    assert labels[speck].all()
+
+
+def test_a_thin_wall_that_touches_only_at_corners_is_one_piece():
+    labels = np.zeros((8, 8, 8), np.uint8)
+    labels[:3, :3, :3] = labels[range(8), range(8), range(8)] = 1
+    clean(labels, {1: Cleaning(island=20)}, 1)
+    assert labels[7, 7, 7]
+
+
+def test_false_specks_on_validation_give_a_threshold_that_drops_them():
+    body, speck = body_and_speck()
+    assert 8 < chosen(body | speck, body, EVERYWHERE).island < 256
+
+
+def test_true_specks_on_validation_are_kept():
+    body, speck = body_and_speck()
+    assert chosen(body | speck, body | speck, EVERYWHERE).island == 0
+
+
+def test_specks_where_nobody_labelled_decide_nothing():
+    body, speck = body_and_speck()
+    assert chosen(body | speck, body, ~speck).island == 0
+
+
+def test_nothing_is_dropped_without_validation():
+    assert best_cleaning([]) == (0, 0)
+
+
+def test_holes_are_filled_by_their_volume_in_mm3():
+    for voxel_volume, expected in ((1, 512), (2, 504)):
+        clean(labels := hollow(), {1: Cleaning(hole=10)}, voxel_volume)
+        assert labels.sum() == expected
+
+
+def test_a_defect_through_a_wall_is_never_filled():
+    labels = hollow()
+    labels[:, 2, 2] = 0
+    clean(labels, {1: Cleaning(hole=1e6)}, 1)
+    assert not labels[:, 2, 2].any()
+
+
+def test_a_hole_that_holds_another_structure_is_never_filled():
+    labels = hollow()
+    labels[2, 2, 2] = 2
+    clean(labels, {1: Cleaning(hole=1e6)}, 1)
+    assert np.bincount(labels[2:4, 2:4, 2:4].ravel()).tolist() == [7, 0, 1]
+
+
+def test_false_holes_on_validation_are_filled_and_true_air_cells_are_not():
+    assert chosen(hollow(), body_and_speck()[0]).hole > 8
+    assert chosen(hollow(), hollow() > 0) == (0, 0)

@@ -1,0 +1,107 @@
+"""Dropping small detached pieces and filling small closed holes, for those structures where validation gains by it."""
+
+from collections.abc import Mapping, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from antrum.imaging.box import Box
+
+CANDIDATE_SHARES = (0, 0.001, 0.01, 0.05, 0.25)
+"""Thresholds to try, as shares of a structure's usual largest piece. Half would endanger one side of a pair."""
+
+LEAST_GAIN = 0.001
+"""In mean Dice. A smaller gain is not worth the risk to a thin wall or an air cell."""
+
+
+class Cleaning(NamedTuple):
+    """Volumes in mm3."""
+
+    island: float = 0.0
+    """A detached piece under this is dropped, unless it is the largest."""
+    hole: float = 0.0
+    """Background under this that the structure encloses is filled."""
+
+
+def _numbered(mask: np.ndarray, connectivity: int) -> tuple[np.ndarray, np.ndarray]:
+    """The pieces, numbered from 1, and their sizes in voxels from piece 0, which is the rest and counts as empty."""
+    import cc3d  # a bare GPU host has none, and needs none for a model that is not cleaned
+
+    pieces, count = cc3d.connected_components(np.ascontiguousarray(mask), connectivity=connectivity, return_N=True)
+    return pieces, np.bincount(pieces[mask], minlength=count + 1)
+
+
+def _islands(labels: np.ndarray, structure: int) -> tuple[np.ndarray, np.ndarray]:
+    return _numbered(labels == structure, 26)
+
+
+def _holes(labels: np.ndarray, structure: int) -> tuple[np.ndarray, np.ndarray]:
+    """Space that reaches the edge of `labels`, or that holds another structure, is no hole: its size is infinite."""
+    pieces, sizes = _numbered(labels != structure, 6)
+    sizes = sizes.astype(float)
+    for outside in (pieces[labels > 0], *(pieces.take([0, -1], axis) for axis in range(3))):
+        sizes[outside] = np.inf
+    return pieces, sizes
+
+
+def _kept(volumes: np.ndarray, smallest: float) -> np.ndarray:
+    return volumes >= min(smallest, volumes.max())
+
+
+def clean(labels: np.ndarray, cleanings: Mapping[int, Cleaning], voxel_volume: float) -> None:
+    """In place. `cleanings` are by structure."""
+    for structure, cleaning in cleanings.items():
+        if box := Box.around(labels == structure):
+            near = labels[box.slices]
+            if cleaning.hole:
+                pieces, sizes = _holes(near, structure)
+                near[(sizes * voxel_volume < cleaning.hole)[pieces]] = structure
+            if cleaning.island:
+                pieces, sizes = _islands(near, structure)
+                near[(~_kept(sizes * voxel_volume, cleaning.island) & (sizes > 0))[pieces]] = 0
+
+
+class _Pieces(NamedTuple):
+    volumes: np.ndarray
+    counts: np.ndarray
+    """(2, pieces): how many of each one's voxels people have labelled, and how many of those as the structure."""
+
+
+class Tally(NamedTuple):
+    """One structure's predicted pieces and holes in one validation scan."""
+
+    islands: _Pieces
+    holes: _Pieces
+    true: int
+
+    @classmethod
+    def of(
+        cls, labels: np.ndarray, structure: int, truth: np.ndarray, covered: np.ndarray, voxel_volume: float
+    ) -> "Tally | None":
+        """None if there is nothing to keep or to drop."""
+        truth = truth & covered
+        if not (truth.any() and (box := Box.around(labels == structure))):
+            return None
+
+        def counted(pieces: np.ndarray, sizes: np.ndarray) -> _Pieces:
+            counts = [np.bincount(pieces[where[box.slices]], minlength=len(sizes)) for where in (covered, truth)]
+            return _Pieces(sizes[1:] * voxel_volume, np.array(counts)[:, 1:])
+
+        islands, holes = (counted(*find(labels[box.slices], structure)) for find in (_islands, _holes))
+        return cls(islands, holes, int(truth.sum()))
+
+    def dice(self, cleaning: Cleaning) -> float:
+        kept = self.islands.counts[:, _kept(self.islands.volumes, cleaning.island)].sum(1)
+        scored, right = kept + self.holes.counts[:, self.holes.volumes < cleaning.hole].sum(1)
+        return 2 * right / (scored + self.true)
+
+
+def best_cleaning(tallies: Sequence[Tally]) -> Cleaning:
+    """The least cleaning whose mean Dice is about the best."""
+    if not tallies:
+        return Cleaning()
+    usual = float(np.median([tally.islands.volumes.max() for tally in tallies]))
+    candidates = [Cleaning(usual * island, usual * hole) for hole, island in product(CANDIDATE_SHARES, repeat=2)]
+    dice = np.array([np.mean([tally.dice(cleaning) for tally in tallies]) for cleaning in candidates])
+    return candidates[np.argmax(dice >= dice.max() - LEAST_GAIN)]

@@ -1,0 +1,58 @@
+"""Choosing a model's post-processing, and scoring it, on the validation masks."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import zstandard
+
+from antrum import evaluation
+from antrum.evaluation import Row
+from antrum.ledger.records import SnapshotCase
+from antrum.store import Store
+from antrum_workers.inference.cleaning import Tally, best_cleaning, clean
+from antrum_workers.inference.model import Model
+from antrum_workers.inference.predictor import Predictor
+from antrum_workers.jobs.team import Team
+
+
+class Validation:
+    """Each scan is segmented once: its raw mask is kept, compressed, from `tune` to `score`."""
+
+    def __init__(self, team: Team, store: Store, entries: Sequence[SnapshotCase], model: Model) -> None:
+        self._team, self._store, self._entries, self._model = team, store, entries, model
+        self._raw: dict[int, bytes] = {}
+
+    def tune(self) -> None:
+        model = self._model
+        model.cleaning = {}
+        predictor = Predictor(model)
+
+        def tally(entry: SnapshotCase) -> dict[int, Tally | None]:
+            scan, truth = self._store.get_scan(entry.case.scan), evaluation.reference(self._store, entry)
+            labels, volume = predictor.segment(scan), scan.geometry.voxel_volume
+            self._raw[entry.case.id] = zstandard.compress(labels.data, 1)
+            return {v: Tally.of(labels, v, truth.labels == v, truth.covers(v), volume) for v in model.structures}
+
+        tallies = self._team.shared("choosing post-processing", tally, self._entries)
+        best = {value: best_cleaning([t for case in tallies if (t := case[value])]) for value in model.structures}
+        model.cleaning = {value: cleaning for value, cleaning in best.items() if any(cleaning)}
+
+    def score(
+        self, names: dict[int, str], rival: tuple[int, Model] | None
+    ) -> tuple[list[Row], tuple[float, float] | None]:
+        """The model's scores, and its Dice beside a version's on the masks that were not accepted unchanged from it."""
+        other = rival and Predictor(rival[1])
+
+        def scores(entry: SnapshotCase) -> tuple[list[Row], ...]:
+            geometry, raw = self._store.get_geometry(entry.case.scan), zstandard.decompress(self._raw[entry.case.id])
+            labels = np.frombuffer(raw, np.uint8).reshape(entry.case.shape).copy()
+            clean(labels, self._model.cleaning, geometry.voxel_volume)
+            pairs = [(evaluation.reference(self._store, entry), labels)]
+            if rival and other:
+                fair = evaluation.reference(self._store, entry, [rival[0]])
+                pairs += [(fair, labels), (fair, other.segment(self._store.get_scan(entry.case.scan)))]
+            return tuple(evaluation.score_case(entry, *pair, geometry, names) for pair in pairs)
+
+        by_case = self._team.shared("validating", scores, self._entries)
+        own, *duel = ([row for case in by_case for row in case[n]] for n in range(3 if rival else 1))
+        return own, evaluation.compare(*duel) if duel else None
