@@ -1,25 +1,26 @@
 """Writing a project's masks, and a manifest of where each slice's labels came from."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from antrum.errors import AntrumError
-from antrum.identity import Identity, Provenance
+from antrum.identity import Identity
 from antrum.imaging import formats
 from antrum.imaging.box import Box
 from antrum.imaging.discovery import discover
 from antrum.imaging.formats import DATA_SET, nifti, nnunet
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.regrid import regular_grid, resampling_note
-from antrum.imaging.sources import Segmentation
+from antrum.imaging.sources import Segmentation, Source
 from antrum.importing.options import role_named
 from antrum.ledger import cases, exports, revisions, structures
 from antrum.ledger.masks import Mask, Origin, compose, latest_pseudo, slice_makers
 from antrum.ledger.records import Case, Revision
-from antrum.outbox import outbox
+from antrum.outbox import make_folder, outbox
 from antrum.parallel import in_threads
 from antrum.reports import Item, Report, Tell
 from antrum.services import Services
@@ -41,6 +42,8 @@ COLUMNS = (
     "revision",
 )
 
+_Chosen = tuple[Case, list[Revision]]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExportOptions:
@@ -57,32 +60,41 @@ def run(services: Services, output: Path, options: ExportOptions, tell: Tell) ->
     chosen = []
     with services.ledger.read() as db:
         role = role_named(options.split)
-        for case in [cases.get(db, name) for name in dict.fromkeys(options.cases)] or cases.listed(db):
+        for case in [cases.get(db, name) for name in dict.fromkeys(options.cases)] or cases.listed(
+            db, with_excluded=True
+        ):
             history = revisions.of_case(db, case)
             if role and case.role != role:
                 continue
-            if export.shown(history) or (options.images and export.format != DATA_SET):
+            if case.excluded and not options.cases:
+                report.skipped[case.name] = "excluded; --case exports it all the same"
+            elif export.shown(history) or (options.images and export.format != DATA_SET):
                 chosen.append((case, history))
             else:
                 report.skipped[case.name] = (
                     "no mask by a person; --pseudo adds the model's" if latest_pseudo(history) else "no mask"
                 )
     if not chosen:
-        raise AntrumError(f"there is nothing to export: {next(iter(report.skipped.values()), 'no such case')}.")
+        none = "no case is in that split" if role else "the project has no cases"
+        raise AntrumError(f"there is nothing to export: {next(iter(report.skipped.values()), none)}.")
+    make_folder(output)
     earlier = read_table(output / MANIFEST, ["file_slice"], {}).values() if (output / MANIFEST).exists() else []
     rows: list[Sequence[object]] = []
-    for item, own in in_threads(export.case, chosen):
-        report.items.append(item)
-        rows += own
-        tell(len(report.items), len(chosen))
+    with closing(export.originals):
+        for item, own in export.cases(chosen):
+            report.items.append(item)
+            rows += own
+            tell(len(report.items), len(chosen))
     if rows:
         written = {row[COLUMNS.index("file")] for row in rows}
         rows = [[row.get(name, "") for name in COLUMNS] for row in earlier if row.get("file") not in written] + rows
-        write_table(output / MANIFEST, COLUMNS, rows)
+        with outbox(output, overwrite=True) as folder:
+            write_table(folder / MANIFEST, COLUMNS, rows)
     if rows and export.format == DATA_SET:
         count = len(list(output.glob("labelsTr/*.nii.gz")))
         with outbox(output, overwrite=options.overwrite or bool(earlier)) as folder:
-            ignore = export.partly or bool(earlier)
+            others = any(row.get("file") not in written for row in earlier)
+            ignore = export.partly or (others and nnunet.has_ignore_label(output))
             nnunet.write_description(folder, export.structures, services.settings.modality, count=count, ignore=ignore)
     report.table = report.table if rows else None
     return report.checked()
@@ -93,18 +105,26 @@ class _Export:
         self.services, self.output, self.options = services, output, options
         self.format, self.partly = formats.checked_format(options.format), False
         with services.ledger.read() as db:
-            self.structures, self.identity = structures.listed(db), Identity(db)
+            self.structures = structures.listed(db)
+            self.originals = _Originals(Identity(db), services.settings.modality)
         if self.format == DATA_SET:
             nnunet.check_structures(self.structures)
+            nnunet.check_folder(output, self.structures)
 
     def shown(self, history: list[Revision]) -> bool:
         return any(not r.excluded and (self.options.pseudo or r.source != "pseudo") for r in history)
 
-    def case(self, chosen: tuple[Case, list[Revision]]) -> tuple[Item, list[Sequence[object]]]:
+    def cases(self, chosen: list[_Chosen]) -> Iterator[tuple[Item, list[Sequence[object]]]]:
+        """What became of each, with its rows of the manifest."""
+        if self.format == "dicom-seg":
+            return map(self._case, sorted(chosen, key=lambda one: self.originals.container(one[0])))
+        return in_threads(self._case, chosen)
+
+    def _case(self, chosen: _Chosen) -> tuple[Item, list[Sequence[object]]]:
         (case, history), store = chosen, self.services.store
         item, rows, geometry = Item(case.name, "exported"), [], store.get_geometry(case.scan)
         try:
-            with outbox(self.output, overwrite=self.options.overwrite, depth=2) as folder:
+            with formats.writing(self.format), outbox(self.output, overwrite=self.options.overwrite, depth=2) as folder:
                 if self.options.images and self.format != DATA_SET:
                     scan = store.get_scan(case.scan)
                     (folder / "images").mkdir()
@@ -114,7 +134,7 @@ class _Export:
                     file = self._write(case, mask, geometry, folder, item)
                     rows = list(self._manifest(case, history, mask, geometry, file))
                     with self.services.ledger.write() as db:  # before the file appears, or it could come back unknown
-                        exports.record(db, exports.Export(history[-1].id, bool((mask.origin == Origin.PSEUDO).any())))
+                        exports.record(db, exports.Export(history[-1].id, _has_pseudo(mask.origin)))
         except AntrumError as error:
             return Item(case.name, "failed", error=str(error)), []
         if (self.options.images or self._regular) and (note := resampling_note(geometry)):
@@ -134,12 +154,16 @@ class _Export:
             if self.format == DATA_SET or any(v in s for s in mask.scopes)
         }
         complete = np.array([covering.issuperset(scope) for covering in mask.scopes])
-        covered = (complete[mask.coverage] | (mask.labels > 0)) & (mask.origin != Origin.DISPUTED)
-        by_model = bool((mask.origin == Origin.PSEUDO).any())
+        covered, disputed = np.empty(case.shape, bool), 0
+        for plane, labels, coverage, origin in zip(covered, mask.labels, mask.coverage, mask.origin, strict=True):
+            settled = origin != np.uint8(Origin.DISPUTED)
+            plane[:] = (complete.take(coverage) | (labels > 0)) & settled
+            disputed += settled.size - int(np.count_nonzero(settled))
+        by_model = _has_pseudo(mask.origin)
         segmentation = Segmentation(
             Volume(mask.labels, geometry), scope, None if covered.all() else covered, None, by_model
         )
-        if disputed := np.count_nonzero(mask.origin == Origin.DISPUTED):
+        if disputed:
             item.notes.append(f"{disputed:,} voxels are disputed, and have the earlier of their two labels")
         if self.format == DATA_SET:
             self.partly |= segmentation.covered is not None
@@ -149,9 +173,8 @@ class _Export:
             item.notes.append(f"partly labelled: {MANIFEST} says where zero is not background")
         (folder / "labels").mkdir()
         if self.format == "dicom-seg":
-            _write_seg(segmentation, self.identity.sources.get(case.name), self.services, folder / "labels" / case.name)
-        else:
-            formats.write_mask(self.format, segmentation, folder / "labels" / case.name)
+            segmentation = replace(segmentation, dicom=self.originals.series(case, geometry))
+        formats.write_mask(self.format, segmentation, folder / "labels" / case.name)
         return f"labels/{case.name}{formats.WRITTEN[self.format]}"
 
     def _manifest(
@@ -167,11 +190,12 @@ class _Export:
                 about: tuple[object, ...] = ("unlabelled", "", "", "", "")
                 if maker:
                     cut = Box.whole(case.shape).cut(axis, index).slices
-                    scope = frozenset.intersection(*(mask.scopes[n] for n in np.unique(mask.coverage[cut])))
+                    used = (own for n, own in enumerate(mask.scopes) if (mask.coverage[cut] == n).any())
+                    scope = frozenset.intersection(*used)
                     names = " | ".join(name for value, name in self.structures.items() if value in scope)
-                    mixed = maker is not guess and (mask.origin[cut] == Origin.PSEUDO).any()
+                    mixed = maker is not guess and _has_pseudo(mask.origin[cut])
                     about = (
-                        maker.source + " and pseudo" * bool(mixed),
+                        maker.source + " and pseudo" * mixed,
                         names,
                         maker.author or "",
                         maker.model or "",
@@ -189,18 +213,38 @@ class _Export:
                 )
 
 
-def _write_seg(segmentation: Segmentation, known: Provenance | None, services: Services, stem: Path) -> None:
-    """The series is opened again, since the project holds none of its identifiers."""
-    if not (known and known.series):
-        raise AntrumError(
-            "a DICOM SEG refers to its series, and you did not import this case from one. Choose another format."
-        )
-    moved = AntrumError("its DICOM series is no longer where it was. Import it again from where it is now.")
-    if not Path(known.container).exists():
-        raise moved
-    with discover(known.container, services.settings.modality) as found:
-        same = (scan for scan in found.scans if scan.series and scan.series.uid == known.series and scan.geometry)
-        wanted = segmentation.mask.geometry.to_json()
-        if not (series := next((scan for scan in same if scan.geometry and scan.geometry.to_json() == wanted), None)):
-            raise moved
-        formats.write_mask("dicom-seg", replace(segmentation, dicom=series), stem)
+def _has_pseudo(origin: np.ndarray) -> bool:
+    return any((plane == np.uint8(Origin.PSEUDO)).any() for plane in origin)
+
+
+class _Originals:
+    """Opens cases' DICOM series again, since the project holds none of their identifiers.
+
+    The last folder or archive stays open, so that one with many series is searched once. For one thread at a time.
+    """
+
+    def __init__(self, identity: Identity, modality: str) -> None:
+        self._known, self._modality = identity.sources, modality
+        self._opened, self._container, self._scans = ExitStack(), "", list[Source]()
+
+    def container(self, case: Case) -> str:
+        return known.container if (known := self._known.get(case.name)) else ""
+
+    def series(self, case: Case, geometry: Geometry) -> Source:
+        if not ((known := self._known.get(case.name)) and known.series):
+            raise AntrumError(
+                "a DICOM SEG refers to its series, and you did not import this case from one. Choose another format."
+            )
+        if known.container != self._container:
+            self.close()
+            if Path(known.container).exists():
+                self._scans = self._opened.enter_context(discover(known.container, self._modality)).scans
+            self._container = known.container
+        for scan in (scan for scan in self._scans if scan.series and scan.series.uid == known.series):
+            if scan.geometry and scan.geometry.to_json() == geometry.to_json():
+                return scan
+        raise AntrumError("its DICOM series is no longer where it was. Import it again from where it is now.")
+
+    def close(self) -> None:
+        self._container, self._scans = "", []
+        self._opened.close()

@@ -10,13 +10,22 @@ from pathlib import Path
 from antrum.errors import AntrumError
 
 
+def make_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except (FileExistsError, NotADirectoryError):
+        raise AntrumError(f"{folder} cannot be a folder, since a file is in the way. Give another output.") from None
+    except OSError as error:
+        raise AntrumError(f"the folder {folder} cannot be made: {error.strerror}. Give another output.") from None
+
+
 @contextmanager
 def outbox(folder: Path, *, overwrite: bool, depth: int = 1) -> Iterator[Path]:
     """A scratch folder. If the block ends well, what lies `depth` levels down in it moves to `folder`.
 
     All of it moves, or none: something that is there already and differs may be a person's edit.
     """
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folder(folder)
     with tempfile.TemporaryDirectory(prefix=".antrum-", dir=folder) as scratch:
         yield Path(scratch)
         moves = {new: folder / new.relative_to(scratch) for new in Path(scratch).glob("/".join("*" * depth))}

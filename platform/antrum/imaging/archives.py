@@ -1,5 +1,6 @@
 """Unpacking zip files, 3D Slicer's `.mrb` scenes among them, within limits."""
 
+import lzma
 import shutil
 import zipfile
 import zlib
@@ -28,8 +29,10 @@ class Unpacker:
                     target.parent.mkdir(parents=True, exist_ok=True)
                     with opened.open(member) as packed, target.open("xb") as unpacked:
                         shutil.copyfileobj(packed, unpacked)
-        except (zipfile.BadZipFile, zlib.error, EOFError):
+        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, UnicodeDecodeError):
             raise AntrumError("the archive is cut short or damaged. Copy it again.") from None
+        except MemoryError:
+            raise AntrumError("there is not enough memory to list the archive. Unpack it yourself.") from None
         except (NotImplementedError, OSError) as error:
             raise AntrumError(
                 f"the archive cannot be unpacked ({error}). Unpack it yourself, and give the folder."

@@ -21,6 +21,7 @@ HEADERS_PER_TASK = 500
 FEWEST_HEADERS_TO_SHARE = 4000
 """Fewer are read before other processes would have started."""
 PROJECT_FOLDERS = ("store", "mlartifacts", "logs")
+RAW_DATA = (".raw", ".zraw", ".raw.gz")
 SIGNATURES = {b"PK\x03\x04": ".zip", b"NRRD": ".nrrd", b"ObjectType": ".mha", b"NDims": ".mha", b"\x89PNG": "-0.png"}
 
 
@@ -115,6 +116,7 @@ class _Search:
         def unlisted(error: OSError) -> None:
             self._refuse(Path(error.filename), f"the folder cannot be read: {error.strerror}.")
 
+        listed: list[tuple[str, list[str]]] = []  # first, so that too many files are refused before any is opened
         for folder, below, names in os.walk(top, onerror=unlisted, followlinks=True):
             status = Path(folder).stat()
             if (status.st_dev, status.st_ino) in self.folders:  # reached again through a link
@@ -125,6 +127,8 @@ class _Search:
             below[:] = sorted(name for name in below if not name.startswith(".") and name not in own)
             self.files += len(names)
             check_files(self.files)
+            listed.append((folder, names))
+        for folder, names in listed:
             for name in sorted(names):
                 self.add(Path(folder, name), archive)
 
@@ -147,6 +151,8 @@ class _Search:
         elif format:
             place = found.place(file)
             found.sources.append(Source(format, file, place, name, format == "slicer" or names_a_mask(place)))
+        elif file.name.lower().endswith(RAW_DATA):
+            found.skipped[found.place(file)] = "bare voxels, which are read through their header"
         else:
             self._add_by_content(file)
 
@@ -206,7 +212,7 @@ class _Search:
         from antrum.imaging.formats import dicom_series
         from antrum.imaging.formats.dicom_headers import Header, read_headers
 
-        found, damaged = self.found, {}
+        found, damaged = self.found, []
         batches = [
             self.dicom[first : first + HEADERS_PER_TASK] for first in range(0, len(self.dicom), HEADERS_PER_TASK)
         ]
@@ -221,7 +227,7 @@ class _Search:
                         continue
                     file = Path(header.file)
                     if header.kind == "damaged":
-                        damaged[file.parent] = file
+                        damaged.append(header)
                     elif header.series:
                         found.sources.append(
                             Source(header.kind, file, found.place(file), file.stem, True, series=header.series)
@@ -232,15 +238,12 @@ class _Search:
         scans = list(dicom_series.stacks(slices(), found.place))
         sharing, seen = Counter(scan.place for scan in scans), Counter[str]()
         for scan in scans:
-            if scan.path in damaged:  # its header no longer says whose slice it was
-                scan.problem = (
-                    f"the file {damaged[scan.path].name} is cut short or damaged. Copy it again, or remove it."
-                )
             if sharing[scan.place] > 1 and scan.series:
                 place = f"{scan.place}#{scan.series.number}"
                 seen[place] += 1
                 scan.place = place if seen[place] == 1 else f"{place}.{seen[place]}"
-        for folder in damaged.keys() - {scan.path for scan in scans}:
-            self._refuse(damaged[folder], "this DICOM file is cut short or damaged. Copy it again.")
+        strays = (Path(header.file) for header in damaged if not dicom_series.blame(header, scans))
+        for file in {file.parent: file for file in strays}.values():
+            self._refuse(file, "this DICOM file is cut short or damaged. Copy it again.")
         dicom_series.choose_defaults(scans, modality)
         found.sources += scans

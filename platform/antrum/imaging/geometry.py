@@ -24,6 +24,7 @@ FLATNESS_LIMIT = 0.05
 """Unit axes that span less volume than this are all but in one plane, and place no scan."""
 
 NOTABLE_TILT_DEGREES = 0.1
+LISTED_GAPS = 8
 
 
 class Orientation(NamedTuple):
@@ -145,8 +146,9 @@ class Geometry:
         if len(gaps) > 1 and np.ptp(gaps) > 2 * POSITION_TOLERANCE * gaps.min():
             counts = gaps / gaps.min()
             if np.abs(counts - counts.round()).max() <= 2 * POSITION_TOLERANCE:
-                after = ", ".join(map(str, np.flatnonzero(counts > 1.5)[:8]))
-                found.append(f"{int(counts.round().sum()) - len(gaps)} slices are missing, in gaps after slice {after}")
+                holes, count = np.flatnonzero(counts > 1.5), int(counts.round().sum()) - len(gaps)
+                after = ", ".join(map(str, holes[:LISTED_GAPS])) + ", ..." * (len(holes) > LISTED_GAPS)
+                found.append(f"{count} {'slices are' if count > 1 else 'slice is'} missing, after slice {after}")
             else:
                 found.append(f"uneven steps of {gaps.min():.3g} to {gaps.max():.3g} mm between slices")
         return found

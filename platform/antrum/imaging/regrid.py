@@ -1,17 +1,26 @@
 """Regular grids for the formats that cannot hold a tilted or uneven stack."""
 
-from itertools import product
+from collections.abc import Iterator
+from itertools import pairwise, product
 
 import numpy as np
 
-from antrum.imaging.geometry import Geometry, Volume
+from antrum.imaging.geometry import POSITION_TOLERANCE, Geometry, Volume
 from antrum.imaging.limits import check_shape
 
 RIGHT_ANGLE_COSINE = 1e-5
 """Axes this near to a right angle are at one: float32 headers hold no more."""
 
+JITTER = 0.25
+"""In slices. A stack whose slices all lie this near to even ones keeps their number: its positions were rounded."""
+
+MOST_GROWTH = 16
+"""A regular grid has at most this many times the slices, even if two of the scan's all but touch."""
+
 TIE = 1e-6
-"""Breaks ties one way going out and the other coming back, so that a mask survives the round trip."""
+"""Keeps rounding errors from sending alike voxels, each halfway between two of the grid's, different ways."""
+
+_Region = tuple[slice, slice]
 
 
 def is_regular(geometry: Geometry) -> bool:
@@ -25,43 +34,75 @@ def regular_grid(geometry: Geometry) -> Geometry:
         return geometry
     across, normal = geometry.steps[2], geometry.normal
     down = geometry.steps[1] - across * (geometry.steps[1] @ across) / (across @ across)
-    gaps = np.diff(geometry.origins @ normal) if geometry.shape[0] > 1 else geometry.steps[:1] @ normal
-    steps = np.array([normal * (gaps.mean() if geometry.is_even else gaps.min()), down, across])
-    corners = np.array(list(product((0, geometry.shape[1] - 1), (0, geometry.shape[2] - 1)))) @ geometry.steps[1:]
-    reach = np.floor((geometry.origins[:, None] + corners - geometry.origins[0]) @ np.linalg.inv(steps) + 0.5 - TIE)
+    heights, step = (geometry.origins - geometry.origins[0]) @ normal, geometry.steps[0] @ normal
+    if np.abs(heights / step - np.arange(len(heights))).max() > JITTER:
+        step = max(np.diff(heights).min(), step / MOST_GROWTH)
+    steps = np.array([normal * step, down, across])
+    reach = _nearest((_corners(geometry) - geometry.origins[0]) @ np.linalg.inv(steps))
     low, high = reach.min((0, 1)), reach.max((0, 1))
     check_shape(high - low + 1)
     return Geometry.regular(tuple(high - low + 1), geometry.origins[0] + low @ steps, steps)
 
 
 def to_regular(volume: Volume, fill: float = 0) -> Volume:
-    """The volume on its `regular_grid`. Each voxel moves by half a voxel at most; `fill` is for new corners."""
-    grid = regular_grid(volume.geometry)
-    return volume if grid is volume.geometry else Volume(_parallel(volume, grid, fill, TIE), grid)
+    """The volume on its `regular_grid`. Each voxel moves by half a voxel at most; `fill` is for new corners.
+
+    Between the scan's own slices, the nearest one is repeated.
+    """
+    own, grid = volume.geometry, regular_grid(volume.geometry)
+    if grid is own:
+        return volume
+    firsts = _firsts(own, grid)
+    sources = _nearest(np.interp(np.arange(grid.shape[0]), firsts[:, 0], np.arange(len(firsts))))
+    sources[_nearest(firsts[:, 0])] = np.arange(len(firsts))
+    result = np.full(grid.shape, fill, volume.voxels.dtype)
+    for plane, index in zip(result, sources, strict=True):
+        for here, there in _bands(own, grid, firsts[index]):
+            plane[there] = volume.voxels[index][here]
+    return Volume(result, grid)
 
 
 def from_regular(voxels: np.ndarray, geometry: Geometry) -> np.ndarray:
     """The inverse of `to_regular`."""
-    return _parallel(Volume(voxels, regular_grid(geometry)), geometry, 0, -TIE)
+    grid, result = regular_grid(geometry), np.empty(geometry.shape, voxels.dtype)
+    for plane, first in zip(result, _firsts(geometry, grid), strict=True):
+        for here, there in _bands(geometry, grid, first):
+            plane[here] = voxels[_nearest(first[0])][there]
+    return result
 
 
 def resampling_note(geometry: Geometry) -> str | None:
+    """None if no voxel moves by more than a header's rounding."""
     grid = regular_grid(geometry)
     if grid.shape == geometry.shape:
-        return None
-    return f"written on a regular grid, {grid}; nothing moved by more than half a voxel"
+        moves = (_corners(grid) - _corners(geometry)) @ np.linalg.inv(grid.steps)
+        if np.abs(moves).max() <= POSITION_TOLERANCE:
+            return None
+    note = f"written on a regular grid, {grid}; nothing moved by more than half a voxel"
+    if merged := geometry.shape[0] - len(np.unique(_nearest(_firsts(geometry, grid)[:, 0]))):
+        note += f", but of slices that all but touch it keeps one, and drops {merged}"
+    return note
 
 
-def _parallel(source: Volume, onto: Geometry, fill: float, tie: float) -> np.ndarray:
-    """The nearest of the source's voxels to each of a grid whose slices are parallel to its own."""
-    own = source.geometry
-    heights = own.origins @ own.normal
-    nearest = np.floor(np.interp(onto.origins @ own.normal, heights, np.arange(len(heights))) + 0.5 + tie).astype(int)
-    to_pixels = np.linalg.pinv(own.steps[1:])
-    grid = np.moveaxis(np.indices(onto.shape[1:]), 0, -1) @ (onto.steps[1:] @ to_pixels) + 0.5 + tie
-    result = np.full(onto.shape, fill, source.voxels.dtype)
-    for plane, origin, index in zip(result, onto.origins, nearest, strict=True):
-        rows, columns = np.moveaxis(np.floor(grid + (origin - own.origins[index]) @ to_pixels).astype(np.intp), -1, 0)
-        inside = (rows >= 0) & (rows < own.shape[1]) & (columns >= 0) & (columns < own.shape[2])
-        plane[inside] = source.voxels[index][rows[inside], columns[inside]]
-    return result
+def _nearest(indices: np.ndarray) -> np.ndarray:
+    return np.floor(indices + 0.5 - TIE).astype(int)
+
+
+def _corners(geometry: Geometry) -> np.ndarray:
+    """(slices, 4, 3): the positions of each slice's corner voxels."""
+    indices = np.array(list(product((0, geometry.shape[1] - 1), (0, geometry.shape[2] - 1))))
+    return geometry.origins[:, None] + indices @ geometry.steps[1:]
+
+
+def _firsts(own: Geometry, grid: Geometry) -> np.ndarray:
+    """(slices, 3): the grid's index of each slice's first voxel, as fractions."""
+    return (own.origins - grid.origins[0]) @ np.linalg.inv(grid.steps)
+
+
+def _bands(own: Geometry, grid: Geometry, first: np.ndarray) -> Iterator[tuple[_Region, _Region]]:
+    """Runs of a slice's rows, each with its place in the grid's slice. There is one run unless the rows are skewed."""
+    skew = own.steps[1] @ grid.steps[2] / (grid.steps[2] @ grid.steps[2])
+    top, lefts = _nearest(first[1]), _nearest(first[2] + skew * np.arange(own.shape[1]))
+    for start, stop in pairwise([0, *(np.flatnonzero(np.diff(lefts)) + 1), len(lefts)]):
+        there = slice(top + start, top + stop), slice(lefts[start], lefts[start] + own.shape[2])
+        yield (slice(start, stop), slice(None)), there

@@ -31,6 +31,14 @@ class Series:
     original: bool = False
 
 
+class Stored(NamedTuple):
+    """Where a DICOM file's uncompressed pixels begin, and what they are."""
+
+    offset: int
+    dtype: str
+    bits: int
+
+
 class Frame(NamedTuple):
     """One DICOM slice."""
 
@@ -39,6 +47,7 @@ class Frame(NamedTuple):
     """Its place in a multi-frame file."""
     slope: float
     intercept: float
+    stored: Stored | None = None
 
 
 @dataclass(eq=False)

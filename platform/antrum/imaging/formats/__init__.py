@@ -12,6 +12,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from gzip import BadGzipFile
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -79,7 +80,8 @@ def read_mask(source: Source, scan: Volume, reading: Reading | None = None) -> I
 
 
 def write_mask(format: str, segmentation: Segmentation, stem: Path) -> None:
-    _module(format).write_mask(segmentation, stem)
+    with writing(format):
+        _module(format).write_mask(segmentation, stem)
 
 
 def checked_format(format: str) -> str:
@@ -97,16 +99,33 @@ def _module(format: str) -> ModuleType:
 @contextmanager
 def _reading(source: Source) -> Iterator[ModuleType]:
     """Whatever a library makes of a bad file becomes one message that names the file."""
+    place = "" if source.place == "." else f"{source.place}: "
     try:
         if source.problem:
             raise AntrumError(source.problem)
         yield _module(source.format)
     except AntrumError as error:
-        raise AntrumError(f"{source.place}: {error}") from None
+        raise AntrumError(f"{place}{error}") from None
     except MemoryError:
-        raise AntrumError(f"{source.place}: there is not enough memory to read it.") from None
-    except (EOFError, zlib.error):
-        raise AntrumError(f"{source.place}: the file is cut short or damaged. Copy it again.") from None
+        raise AntrumError(f"{place}there is not enough memory to read it.") from None
+    except (EOFError, zlib.error, BadGzipFile):
+        raise AntrumError(f"{place}the file is cut short or damaged. Copy it again.") from None
     except Exception as error:
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[-1].rstrip(".")
-        raise AntrumError(f"{source.place}: it cannot be read as {source.format} ({cause[:200]}).") from error
+        raise AntrumError(f"{place}it cannot be read as {source.format} ({_cause(error)}).") from error
+
+
+@contextmanager
+def writing(format: str) -> Iterator[None]:
+    """Whatever keeps one case from being written fails that case alone."""
+    try:
+        yield
+    except AntrumError:
+        raise
+    except MemoryError:
+        raise AntrumError(f"there is not enough memory to write it as {format}.") from None
+    except Exception as error:
+        raise AntrumError(f"it cannot be written as {format} ({_cause(error)}).") from error
+
+
+def _cause(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[-1].rstrip(".")[:200]

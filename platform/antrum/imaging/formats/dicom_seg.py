@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pydicom
+from pydicom.pixels.utils import get_expected_length
 
 from antrum.errors import AntrumError
 from antrum.imaging.align import align
 from antrum.imaging.colours import colour
-from antrum.imaging.formats.dicom import read_dataset, stored_planes
+from antrum.imaging.formats.dicom import check_syntax, decoder_for, read_dataset
 from antrum.imaging.formats.dicom_headers import Plane, for_frame, plane_of, quietly, text
 from antrum.imaging.formats.dicom_series import geometry_of
 from antrum.imaging.geometry import Geometry, Volume
@@ -37,6 +38,10 @@ LABEL_CHARACTERS = 64
 def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]:
     with quietly():
         dataset = read_dataset(source.path)
+        check_syntax(dataset)
+        plain = not dataset.file_meta.TransferSyntaxUID.is_compressed
+        if "PixelData" not in dataset or (plain and len(dataset.PixelData) < get_expected_length(dataset)):
+            raise EOFError
         size, count = (dataset.Rows, dataset.Columns), int(dataset.get("NumberOfFrames") or 1)
         check_shape(size)
         names = {int(segment.SegmentNumber): _name(segment) for segment in dataset.SegmentSequence}
@@ -49,7 +54,6 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
             segment = for_frame(dataset, number, "SegmentIdentificationSequence").get("ReferencedSegmentNumber")
             planes[0 if one_map else segment].append(plane)
             numbers[0 if one_map else segment].append(number)
-        stored_planes(dataset)  # refuses a syntax that has no decoder
     names.pop(0, None)
     for segment in [0] if one_map else sorted(names.keys() | planes.keys()):
         own = names if one_map else {1: names.get(segment, f"segment {segment}")}
@@ -58,11 +62,21 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
             continue
         geometry, order = geometry_of(planes[segment], size)
         with quietly():
-            frames = np.stack([pydicom.pixels.pixel_array(dataset, index=numbers[segment][n]) for n in order])
+            frames = np.stack([_frame(dataset, numbers[segment][n]) for n in order])
         labels = whole_labels(frames / np.float32(full) if dataset.SegmentationType == "FRACTIONAL" else frames)
         mask = _with_empty_frames(Volume(labels, geometry), scan.geometry)
         aligned = align(mask, scan.geometry, ignore_geometry=reading.ignore_geometry)
         yield Layer(aligned.labels, own, note=aligned.note)
+
+
+def _frame(dataset: pydicom.Dataset, number: int) -> np.ndarray:
+    """Frames of single bits need not begin on a byte, and pydicom cannot read one alone that does not."""
+    if dataset.BitsAllocated != 1 or dataset.file_meta.TransferSyntaxUID.is_compressed:
+        return pydicom.pixels.pixel_array(dataset, index=number, decoding_plugin=decoder_for(dataset))
+    count = dataset.Rows * dataset.Columns
+    byte, bit = divmod(number * count, 8)
+    packed = np.frombuffer(dataset.PixelData, np.uint8, (bit + count + 7) // 8, byte)
+    return np.unpackbits(packed, bitorder="little")[bit : bit + count].reshape(dataset.Rows, dataset.Columns)
 
 
 def _name(segment: pydicom.Dataset) -> str:

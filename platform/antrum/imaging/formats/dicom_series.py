@@ -36,8 +36,18 @@ def stacks(headers: Iterable[Header], place: Callable[[Path], str]) -> Iterator[
             group.append(header)
     for similar in groups.values():
         parts = [part for group in similar for part in _acquisitions(_without_copies(group))]
-        for number, part in enumerate(parts):
+        for number, part in enumerate(sorted(parts, key=len, reverse=True)):  # masks refer to the largest
             yield _stack(part, place, f"/{number}" if number else "")
+
+
+def blame(damaged: Header, scans: Sequence[Source]) -> bool:
+    """Refuse the scans that a damaged file may be a slice of: its series if it still says, else all in its folder."""
+    file = Path(damaged.file)
+    named = [scan for scan in scans if scan.series and scan.series.uid.partition("/")[0] == damaged.instance != ""]
+    owners = named or [scan for scan in scans if _folder(scan) == file.parent]
+    for scan in owners:
+        scan.problem = f"the file {file.name} is cut short or damaged. Copy it again, or remove it."
+    return bool(owners)
 
 
 def geometry_of(planes: Sequence[Plane], size: tuple[int, int]) -> tuple[Geometry, list[int]]:
@@ -62,13 +72,18 @@ def choose_defaults(scans: Iterable[Source], modality: str) -> None:
         if scan.series and MODALITIES.get(scan.series.modality, modality) != modality:
             scan.unused = f"its modality is {scan.series.modality}, not {modality.upper()}"
         elif scan.series:
-            studies[scan.series.study or scan.path, scan.series.patient_id].append(scan)
+            studies[scan.series.study or _folder(scan) or scan.path, scan.series.patient_id].append(scan)
     for members in studies.values():
         longest = max(map(_reach, members))
         best = min(members, key=lambda scan: _rank(scan, longest))
         for scan in members:
             if scan is not best:
                 scan.unused = f"another series of the study is taken: {best.place}"
+
+
+def _folder(scan: Source) -> Path | None:
+    """Where a scan's files are, unless it is whole in one."""
+    return Path(scan.frames[0].file).parent if scan.frames[0].number is None else None
 
 
 def _reach(scan: Source) -> float:
@@ -118,7 +133,7 @@ def _acquisitions(headers: list[Header]) -> list[list[Header]]:
 
 def _stack(headers: list[Header], place: Callable[[Path], str], part: str) -> Source:
     first = Path(headers[0].file)
-    path = first if len(headers) == 1 and len(headers[0].slices) > 1 else first.parent
+    path = first if len(headers) == 1 else first.parent
     series = headers[0].series and replace(headers[0].series, uid=headers[0].series.uid + part)
     frames, planes = zip(*(pair for header in headers for pair in header.slices), strict=True)
     source = Source("dicom", path, place(path), path.stem if path == first else path.name, series=series, frames=frames)

@@ -10,22 +10,28 @@ import SimpleITK as sitk
 
 from antrum.errors import AntrumError
 from antrum.imaging.align import align
+from antrum.imaging.formats.itk_data import check_whole, locate
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.limits import check_shape
 from antrum.imaging.sources import Layer, Reading, Source
 from antrum.imaging.values import whole_labels
 
-MAX_HEADER_BYTES = 2**22
-DATA_FILE = re.compile(rb"^\s*(?:data ?file|ElementDataFile)\s*[:=]+\s*(.*?)\s*$", re.IGNORECASE)
-
 sitk.ProcessObject.SetGlobalWarningDisplay(False)
 
 
+def itk_path(path: str | Path) -> str:
+    """SimpleITK ends the process if it is given a name that is not text."""
+    try:
+        return str(path).encode().decode()
+    except UnicodeEncodeError:
+        raise AntrumError("its path has a name that is not UTF-8. Rename that file or folder.") from None
+
+
 def open_header(source: Source) -> sitk.ImageFileReader:
-    _check_data_file(source.path, metaimage=source.format == "metaimage")
+    locate(source)
     reader = sitk.ImageFileReader()
     reader.SetImageIO("MetaImageIO" if source.format == "metaimage" else "NrrdImageIO")
-    reader.SetFileName(str(source.path))
+    reader.SetFileName(itk_path(source.path))
     reader.ReadImageInformation()
     check_shape((*reader.GetSize(), reader.GetNumberOfComponents()))
     return reader
@@ -41,8 +47,10 @@ def geometry_of(header: sitk.ImageFileReader) -> Geometry:
     return Geometry.regular((*sizes, 1, 1)[2::-1], origin, axes.T[::-1])
 
 
-def read_channels(header: sitk.ImageFileReader) -> np.ndarray:
+def read_channels(source: Source, header: sitk.ImageFileReader) -> np.ndarray:
     """(slice, row, column, channel)."""
+    value_bytes = sitk.Image([1, 1], header.GetPixelID()).GetSizeOfPixelComponent()
+    check_whole(locate(source), prod(header.GetSize()) * header.GetNumberOfComponents(), value_bytes)
     try:
         image = header.Execute()
     except RuntimeError as error:
@@ -58,7 +66,7 @@ def read_scan(source: Source, reading: Reading) -> Volume:
     header = open_header(source)
     if (count := header.GetNumberOfComponents()) > 1:
         raise AntrumError(f"it holds {count} values for each voxel. Save the one that you want as a file of its own.")
-    return Volume(read_channels(header)[..., 0], geometry_of(header))
+    return Volume(read_channels(source, header)[..., 0], geometry_of(header))
 
 
 def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]:
@@ -72,7 +80,7 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
         segments.setdefault(int(layer), {})[int(value)] = fields[f"Segment{number}_Name"]
     if not segments and (count := header.GetNumberOfComponents()) > 1:
         raise AntrumError(f"it holds {count} values for each voxel, and names no segments. Save it as a label map.")
-    channels, geometry = read_channels(header), geometry_of(header)
+    channels, geometry = read_channels(source, header), geometry_of(header)
     for layer in sorted(segments.keys() | range(channels.shape[-1])):
         labels = whole_labels(channels[..., layer]) if layer < channels.shape[-1] else np.zeros(1, np.uint8)
         if segments and not labels.any():  # Slicer saves empty segments on a grid of one voxel, placed anywhere
@@ -80,22 +88,3 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
             continue
         aligned = align(Volume(labels, geometry), scan.geometry, ignore_geometry=reading.ignore_geometry)
         yield Layer(aligned.labels, segments.get(layer, {}) if segments else source.names, note=aligned.note)
-
-
-def _check_data_file(path: Path, *, metaimage: bool) -> None:
-    """A header may name any file as its voxels. Only one that lies beside it is read."""
-    with path.open("rb") as file:
-        start = file.read(MAX_HEADER_BYTES)
-    for line in start.splitlines():
-        if named := DATA_FILE.match(line):
-            name = named[1].decode(errors="replace").removeprefix("./")
-            if not (
-                (metaimage and name.upper() == "LOCAL") or (Path(name).name == name and (path.parent / name).is_file())
-            ):
-                raise AntrumError(f"its voxels are in {name!r}, which is not a file in the same folder.")
-            if metaimage:
-                return
-        elif not (line or metaimage):
-            return
-    if metaimage or len(start) == MAX_HEADER_BYTES or not start.startswith(b"NRRD"):
-        raise AntrumError(f"this is not a {'MetaImage' if metaimage else 'NRRD'} file, whatever its name says.")

@@ -46,7 +46,7 @@ def read_scan(source: Source, reading: Reading) -> Volume:
             block = content[first : first + BLOCK_BYTES]
             if file.readinto(block) < len(block):
                 raise EOFError
-        file.read(1)  # reaching the end has gzip test its checksum
+        file.read(BLOCK_BYTES)  # reaching the end has gzip test its checksum, and damage may have moved the end
     slope, intercept = header.get_slope_inter()
     if slope is not None and (slope, intercept or 0) != (1, 0):
         voxels = voxels * np.float32(slope) + np.float32(intercept or 0)

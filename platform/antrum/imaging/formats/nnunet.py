@@ -11,12 +11,23 @@ from antrum.imaging.formats import nifti
 from antrum.imaging.geometry import Volume
 from antrum.imaging.sources import Segmentation
 
+DESCRIPTION = "dataset.json"
 RESERVED_NAMES = ("background", "ignore")
 
 
 def check_structures(structures: Mapping[int, str]) -> None:
     if taken := [name for name in structures.values() if name in RESERVED_NAMES]:
         raise AntrumError(f"nnU-Net keeps the name {taken[0]!r} for itself. Rename that structure.")
+
+
+def check_folder(folder: Path, structures: Mapping[int, str]) -> None:
+    """Cases may be added to a data set only if its values mean the same."""
+    if (labels := _described(folder)) and labels not in (_labels(structures, ignore) for ignore in (False, True)):
+        raise AntrumError(f"{folder} holds a data set with other labels: {', '.join(labels)}. Give another output.")
+
+
+def has_ignore_label(folder: Path) -> bool:
+    return "ignore" in _described(folder)
 
 
 def write_case(segmentation: Segmentation, scan: Volume, name: str, folder: Path, *, test: bool) -> Path:
@@ -36,11 +47,23 @@ def write_case(segmentation: Segmentation, scan: Volume, name: str, folder: Path
 
 
 def write_description(folder: Path, structures: Mapping[int, str], modality: str, *, count: int, ignore: bool) -> None:
-    names = ["background", *structures.values(), *["ignore"] * ignore]
     description = {
         "channel_names": {"0": {"ct": "CT", "mr": "MRI"}[modality]},
-        "labels": {name: value for value, name in enumerate(names)},
+        "labels": _labels(structures, ignore),
         "numTraining": count,
         "file_ending": ".nii.gz",
     }
-    (folder / "dataset.json").write_text(json.dumps(description, indent=2) + "\n")
+    (folder / DESCRIPTION).write_text(json.dumps(description, indent=2) + "\n")
+
+
+def _labels(structures: Mapping[int, str], ignore: bool) -> dict[str, int]:
+    return {name: value for value, name in enumerate(["background", *structures.values(), *["ignore"] * ignore])}
+
+
+def _described(folder: Path) -> dict[str, int]:
+    try:
+        return dict(json.loads((folder / DESCRIPTION).read_bytes())["labels"])
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (ValueError, TypeError, KeyError):
+        raise AntrumError(f"{folder / DESCRIPTION} describes no data set. Give another output.") from None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
 
 from antrum.errors import AntrumError, unknown
 from antrum.imaging.colours import colour
@@ -37,7 +38,7 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
     if drawn.shape[1:] != scan.geometry.shape[1:]:
         size = " x ".join(map(str, drawn.shape[:0:-1]))
         raise AntrumError(f"its pictures have {size} pixels, and the scan has {scan.geometry}.")
-    if _is_black_and_white(drawn) or (source.guide and drawn.max() > 127):
+    if not _is_exported(source) and (_is_black_and_white(drawn) or (source.guide and drawn.max() > 127)):
         drawn = (drawn > 127) * np.uint8(255)
     indices, note = _indices(source, scan, reading)
     labels = np.zeros(scan.geometry.shape, drawn.dtype)
@@ -64,37 +65,40 @@ def write_mask(segmentation: Segmentation, stem: Path) -> None:
 def _stack(files: Mapping[int, str], *, mask: bool = False) -> np.ndarray:
     planes: list[np.ndarray] = []
     for number in sorted(files):
-        with warnings.catch_warnings(action="ignore"), Image.open(files[number], formats=["PNG"]) as picture:
+        with warnings.catch_warnings(action="ignore"), PngImageFile(files[number]) as picture:
             check_shape((len(files), *picture.size))
-            planes.append(_grey(picture, mask))
+            planes.append(_grey(picture, Path(files[number]).name, mask))
         if planes[-1].shape != planes[0].shape:
             raise AntrumError(f"{Path(files[number]).name} differs in size from the pictures before it.")
     return np.stack(planes)
 
 
-def _grey(picture: Image.Image, mask: bool) -> np.ndarray:
+def _grey(picture: Image.Image, name: str, mask: bool) -> np.ndarray:
     """A mask's palette only colours its values, unless it is all greys, which are then the values."""
     if picture.mode == "P" and mask and np.ptp(np.reshape(picture.getpalette() or [], (-1, 3)), axis=1).any():
         return np.asarray(picture)
     if picture.mode in ("L", "I", "I;16"):
         return np.asarray(picture)
     pixels = np.asarray(picture.convert("RGBA"))
-    grey = pixels[..., 0] * (pixels[..., 3] > 0)
-    tint = np.maximum(*(np.abs(pixels[..., n].astype(np.int16) - pixels[..., 0]) for n in (1, 2))) * (
-        pixels[..., 3] > 0
-    )
+    pixels = pixels[..., :3] * (pixels[..., 3:] > 0)
+    red, green, blue = (pixels[..., channel].astype(np.int16) for channel in range(3))
+    tint = np.maximum(np.abs(green - red), np.abs(blue - red))
     if tint.max() > NEAR:
-        raise AntrumError(f"{Path(picture.filename).name} is in colour. Save it in greys, each structure as its value.")  # type: ignore[attr-defined]
-    return grey
+        raise AntrumError(f"{name} is in colour. Save it in greys, each structure as its value.")
+    return pixels[..., 0].copy()
+
+
+def _is_exported(source: Source) -> bool:
+    return all(EXPORTED.search(file) for file in source.pictures.values())
 
 
 def _is_black_and_white(drawn: np.ndarray) -> bool:
-    """With exactly 255 as the only bright value, a few dark ones are other labels and not noise."""
+    """With only one bright value, a few dark ones are other labels and not noise."""
     if drawn.dtype != np.uint8:
         return False
     used = np.flatnonzero(sum(np.bincount(plane.ravel(), minlength=256) for plane in drawn))
     bright = used[used >= NEAR]
-    return bool(len(bright)) and bright[0] > 255 - NEAR and (bright[0] < 255 or len(used) <= 2)
+    return bool(len(bright)) and bright[0] > 255 - NEAR and (len(bright) > 1 or len(used) <= 2)
 
 
 def _indices(source: Source, scan: Volume, reading: Reading) -> tuple[list[int], str | None]:
@@ -105,7 +109,7 @@ def _indices(source: Source, scan: Volume, reading: Reading) -> tuple[list[int],
             raise AntrumError(f"mask number {min(lacking)} has no picture of the scan with the same number.")
         guides = {number: source.guide[number] for number in numbers}
         return matching_slices(_stack(guides), scan.voxels, [Path(file).name for file in guides.values()]), None
-    order = "0-up" if all(EXPORTED.search(file) for file in source.pictures.values()) else reading.png_order
+    order = "0-up" if _is_exported(source) else reading.png_order
     if order is None:
         raise AntrumError(
             f"PNG numbers ({numbers[0]} to {numbers[-1]}) do not say which of the scan's {count} slices they are. The "

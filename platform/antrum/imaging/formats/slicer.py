@@ -5,7 +5,7 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from antrum.imaging.colours import colour
-from antrum.imaging.formats.itk import read_geometry, read_mask
+from antrum.imaging.formats.itk import itk_path, read_geometry, read_mask
 from antrum.imaging.regrid import to_regular
 from antrum.imaging.sources import Segmentation
 
@@ -37,4 +37,4 @@ def write_mask(segmentation: Segmentation, stem: Path) -> None:
         fields |= {f"Segment{number}_{key}": text for key, text in about.items()}
     for key, text in fields.items():
         image.SetMetaData(key, text)
-    sitk.WriteImage(image, f"{stem}.seg.nrrd", useCompression=True, compressionLevel=1)
+    sitk.WriteImage(image, itk_path(f"{stem}.seg.nrrd"), useCompression=True, compressionLevel=1)
