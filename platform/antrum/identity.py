@@ -90,7 +90,11 @@ class Identity:
         }
 
     def remember(self, provenance: Provenance) -> None:
-        if self.sources.get(provenance.case) != provenance:
+        """A copy, such as an export's, does not displace a DICOM series or a file that is still there."""
+        first = self.sources.get(provenance.case)
+        if first and not provenance.series and (first.series or Path(first.container).exists()):
+            return
+        if first != provenance:
             _append(self.make_folder() / "sources.jsonl", "\n" + json.dumps(asdict(provenance)))
             self.sources[provenance.case] = provenance
 

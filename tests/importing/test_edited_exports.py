@@ -206,3 +206,17 @@ def test_an_edit_comes_back_to_a_tilted_and_uneven_series(project):
         voxels[0, 5, 5] = 1
     project.import_files(labels="out")
     assert covered(project.mask(name)) == [0]
+
+
+def test_a_models_mask_that_was_never_exported_is_still_not_taken_for_a_persons(project):
+    project.import_files(scan())
+    predict(project)
+    touched = LABELS.copy()
+    touched[5, 0, 0] = 1
+    assert covered(labelled(project, touched)) == [5]
+
+
+def test_a_drawing_that_only_resembles_a_models_mask_is_a_persons(project):
+    project.import_files(scan())
+    predict(project, np.roll(LABELS, 1, 1))
+    assert (labelled(project).origin == Origin.MANUAL).all()

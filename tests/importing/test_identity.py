@@ -71,3 +71,10 @@ def test_the_key_and_the_map_are_the_users_alone(project, monkeypatch, tmp_path)
     project.import_files(series(FOLDER, **HEADER))
     modes = {file.name: file.stat().st_mode & 0o777 for file in tmp_path.glob("own/projects/*/*")}
     assert (modes["key"], modes["sources.jsonl"]) == (0o600, 0o600)
+
+
+def test_an_exported_copy_does_not_displace_the_source(project):
+    name = project.import_files(series(FOLDER, **HEADER)).items[0].case
+    project.export("out", images=True)
+    assert project.import_files("out").items[0].state == "unchanged"
+    assert project.whois(name).patient_id == "MRN884213"

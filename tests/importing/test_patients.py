@@ -60,6 +60,7 @@ def test_several_tables_are_not_mixed(project):
         ("case,patient\na,ana\nA,ben\n", "line 3: A is also on line 2"),
         ("case,split\na,exam\n", "line 2: unknown split 'exam'"),
         ("name,who\na,ana\n", "a column named 'case'"),
+        ("case,patient\n", "no rows"),
         ("case,patient\na,ana,x\n", "more cells than the header"),
         ("case,patient\na,ana\nbb,ana\n", "line 3 matches no scan"),
         ("case,patient,split\na,ana,train\nb,Ana,test\n", "both the test and the train split"),
@@ -164,3 +165,31 @@ def test_zeros_that_a_spreadsheet_dropped_still_match(project):
 @pytest.mark.parametrize(("path", "cause"), [("project/plan.csv", "outside the project"), ("scans/a.nii.gz", "exists")])
 def test_a_dry_run_writes_neither_into_the_project_nor_over_a_file(project, path, cause):
     assert cause in refusal(project, scan(), dry_run=True, table=path)
+
+
+def test_one_person_under_two_names_is_pointed_out(project):
+    project.import_files(series("one", PatientID="7"), patient="ana", split="train")
+    report = project.import_files(series("two", PatientID="7"), patient="ben", split="test")
+    assert "same person as patient ana" in report.items[0].notes[0]
+
+
+def test_a_mask_that_the_table_turns_down_stays_out(project):
+    project.import_files(scan())
+    (row,) = rows(project.import_files(labels=write("a.nii.gz"), dry_run=True).table)
+    assert project.import_files(labels="a.nii.gz", patients=save_rows("plan.csv", [row | {"use": "no"}])).items == []
+
+
+@pytest.mark.parametrize("typed", ["ANA  b", "ana\xa0b", "ana b.", "\uff41na b"], ids=ascii)
+def test_one_patient_typed_in_two_ways_is_one(project, typed):
+    project.import_files(table(f"case,patient,site\na,ana b,St Olav\nb,{typed},St\xa0Olav\n"))
+    assert {(case.patient, case.attributes["site"]) for case in listed(project).values()} == {("ana b", "St Olav")}
+
+
+def test_paths_match_however_their_accents_are_encoded(project):
+    scan("in/Mu\u0308ller.nii.gz"), write("drawn/Mu\u0308ller.nii.gz")
+    save_rows("plan.csv", [{"use": "yes", "source": "M\xfcller.nii.gz", "labels": "M\xfcller.nii.gz"}])
+    assert project.import_files("in", labels="drawn", patients="plan.csv").items[0].state == "imported with labels"
+
+
+def test_a_table_that_names_no_patients_is_pointed_out(project):
+    assert "names no patients" in project.import_files(table("case,person\na,ana\nb,ana\n")).notes[0]

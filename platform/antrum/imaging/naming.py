@@ -14,9 +14,14 @@ SCAN_WORDS = {
 }
 
 
+def spelling(name: str) -> str:
+    """One form for the ways in which the same text is typed or encoded: accents, wide letters, kinds of space."""
+    return " ".join("".join(c if c.isprintable() else " " for c in unicodedata.normalize("NFKC", name)).split())
+
+
 def words(name: str) -> tuple[str, ...]:
     """A name's runs of letters and of digits, whatever parts them. Leading zeros and letter case do not count."""
-    found = re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFC", name).casefold())
+    found = re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", name).casefold())
     return tuple(word.lstrip("0") or "0" if word.isdecimal() else word for word in found)
 
 

@@ -1,7 +1,7 @@
 """An exported mask that comes back: which export it was, and which of its slices a person now answers for."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ from antrum.imaging.geometry import Geometry
 from antrum.imaging.sparse import Slices
 from antrum.importing.coverage import axis_of, described
 from antrum.importing.drawing import Drawing, limited
-from antrum.importing.options import Question
+from antrum.importing.options import ImportOptions, Question
 from antrum.importing.task import Errand, Past
 from antrum.ledger.masks import compose, open_slices
 from antrum.ledger.records import Revision
@@ -22,6 +22,8 @@ from antrum.store import Store
 
 SAME_DRAWING = 0.5
 """With no slice left as it was, a file is still an edit of an exported mask if their Dice is above this."""
+SAME_SLICES = 0.25
+"""Nobody draws this share of a mask on slices that equal a model's voxel for voxel."""
 CLEARED = "Give --sparse if the slices that it leaves empty are not labelled, or --dense if they are empty on purpose."
 
 
@@ -35,6 +37,7 @@ class Basis:
 
 class Edit(NamedTuple):
     basis: Basis
+    sent: np.ndarray
     differs: np.ndarray
     scope: frozenset[int]
     """The structures that the export or the editor drew. The file's silence on any other says nothing."""
@@ -47,26 +50,37 @@ def differences(labels: np.ndarray, before: np.ndarray, scope: Collection[int]) 
 def edited_export(errand: Errand, store: Store, drawing: Drawing, geometry: Geometry) -> Edit | None:
     """The export that the file is nearest to; None if it is an edit of none."""
 
-    def compared(basis: Basis) -> tuple[Edit, np.ndarray]:
+    def compared(basis: Basis) -> Edit:
         mask = compose(store, basis.seen, Box.whole(geometry.shape), pseudo=basis.pseudo)
         scope = frozenset(drawing.scope & drawing.drawn.union(*mask.scopes))
         differs = differences(drawing.labels, mask.labels, scope)
-        return Edit(basis, differs if drawing.known is None else differs & drawing.known, scope), mask.labels
+        return Edit(
+            basis, limited(mask.labels, scope), differs if drawing.known is None else differs & drawing.known, scope
+        )
 
-    if not errand.past.exports:
-        return None
-    edit, sent = min(map(compared, _exported(errand.past)), key=lambda found: np.count_nonzero(found[0].differs))
-    if not edit.scope:
-        return None
-    options, sent = errand.options, limited(sent, edit.scope)
+    def nearest(bases: Iterable[Basis]) -> Edit | None:
+        edits = (edit for edit in map(compared, bases) if edit.scope)
+        return min(edits, key=lambda edit: np.count_nonzero(edit.differs), default=None)
+
+    if (edit := nearest(_exported(errand.past))) and _descends(drawing, edit, errand.options):
+        return edit
+    # What `antrum segment` writes is on no record, but is the pseudo mask of the same model.
+    if edit := nearest(Basis([revision], True) for revision in errand.past.history if revision.source == "pseudo"):
+        drawn, changed = sparse.profiles(drawing.labels)[0], sparse.profiles(edit.differs)[0]
+        if drawn[changed == 0].sum() > SAME_SLICES * drawn.sum():
+            return edit
+    return None
+
+
+def _descends(drawing: Drawing, edit: Edit, options: ImportOptions) -> bool:
     drawn, changed = sparse.profiles(drawing.labels), sparse.profiles(edit.differs)
     # A model's mask must not pass for a person's, so a slice of it on any axis is evidence enough.
     axes = range(3 if edit.basis.pseudo else 1)
-    kept = not edit.differs.any() or any(((drawn[axis] > 0) & (changed[axis] == 0)).any() for axis in axes)
-    dice = 2 * np.count_nonzero((sent == drawing.labels) & (sent > 0)) / max(1, drawn[0].sum() + np.count_nonzero(sent))
-    if kept or options.confirm or (dice > SAME_DRAWING and (edit.basis.pseudo or not options.coverage)):
-        return edit
-    return None
+    if options.confirm or not changed[0].any() or any(drawn[axis][changed[axis] == 0].any() for axis in axes):
+        return True
+    shared = np.count_nonzero(edit.sent[edit.sent == drawing.labels])
+    alike = 2 * shared > SAME_DRAWING * (drawn[0].sum() + np.count_nonzero(edit.sent))
+    return bool(alike and (edit.basis.pseudo or not options.coverage))
 
 
 def _exported(past: Past) -> Iterator[Basis]:

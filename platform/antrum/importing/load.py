@@ -76,7 +76,7 @@ def _check_scan(errand: Errand, store: Store, scan: Volume, loaded: Loaded) -> N
         if errand.fingerprint != loaded.fingerprint:
             raise AntrumError(
                 "the project's case of this name holds another scan, and scans never change. "
-                "Give this one a new name, in the table that --dry-run writes."
+                "Give this one a new name, in the table that --dry-run writes; or for an export, give --labels alone."
             )
         if not fits(scan.geometry, stored := store.get_geometry(task.case.scan)):
             loaded.notes.append(f"its header now gives {scan.geometry}; scans never change, so it keeps {stored}")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from antrum.errors import AntrumError
 from antrum.identity import Identity, Provenance
-from antrum.imaging.naming import core
+from antrum.imaging.naming import core, spelling
 from antrum.importing.options import Ask, ImportOptions, Question, role_named
 from antrum.importing.task import Task
 from antrum.ledger.names import checked_name
@@ -47,11 +47,11 @@ def name_patients(
     options: ImportOptions,
     ask: Ask | None,
 ) -> None:
-    """Names that differ in letter case alone are one patient."""
+    """Names that differ only in how they were typed are one patient."""
     identifiers = {t.provenance.patient_id for t in tasks if t.provenance and not t.row.patient}
     if options.patient and (count := len([one for one in identifiers if not _is_placeholder(one)])) > 1:
         raise AntrumError(f"--patient names one patient, and these scans have {count} patient identifiers. {BY_TABLE}")
-    spelt = {case.patient.casefold(): case.patient for case in cases.values()}
+    spelt = {_person(case.patient): case.patient for case in cases.values()}
     sources = [(known, cases[known.case].patient) for known in identity.sources.values() if known.case in cases]
     sources += [(task.provenance, task.row.patient) for task in tasks if task.provenance]
     by_id = defaultdict(list)
@@ -66,10 +66,19 @@ def name_patients(
                 except Question as question:
                     if not (patient := ask and ask(task.scan.place, question)):
                         raise
-            patient = checked_name("patient", patient or task.name)
-            task.patient = spelt.setdefault(patient.casefold(), patient)
+            patient = checked_name("patient", " ".join((patient or task.name).split()))
+            task.patient = spelt.setdefault(_person(patient), patient)
         except AntrumError as error:
             task.problem = str(error)
+        else:
+            if (known := task.provenance) and not task.case and not _is_placeholder(known.patient_id):
+                names = {name for other, name in by_id[known.patient_id] if name and other.person == known.person}
+                if others := sorted(name for name in names if _person(name) != _person(patient)):
+                    task.notes.append(f"its header names the same person as patient {others[0]}, but it is kept apart")
+
+
+def _person(name: str) -> str:
+    return spelling(name).casefold().rstrip(".,;")
 
 
 def _is_placeholder(identifier: str) -> bool:

@@ -10,7 +10,7 @@ from antrum.errors import AntrumError
 from antrum.identity import Identity, Provenance
 from antrum.imaging import formats
 from antrum.imaging.discovery import Found
-from antrum.imaging.naming import words
+from antrum.imaging.naming import spelling, words
 from antrum.imaging.sources import Source
 from antrum.importing import patients
 from antrum.importing.inputs import Inputs
@@ -52,6 +52,8 @@ def make_plan(
         report.items.append(Item(row.source or row.case, "failed", row.source, error=cause))
     if stray := [row for row in stray if not row.use]:
         report.notes.append(f"{len(stray)} of the table's rows match no scan, such as line {stray[0].line}.")
+    if inputs.scan_tree and inputs.rows and not any(row.patient or row.use is not None for row in inputs.rows):
+        report.notes.append("The table names no patients: it has no 'patient' column, or an empty one.")
     for row in spare_rows if inputs.scan_tree is None else []:
         if task := by_name.get(row.case.casefold()):
             task.row = row
@@ -85,7 +87,7 @@ def _prefer_drawn_on(inputs: Inputs) -> None:
 
 def _scan_tasks(inputs: Inputs, report: Report) -> tuple[list[Task], list[Row]]:
     """A task for each scan that is used, and the rows that match none."""
-    by_place = {scan.place: scan for scan in inputs.scans}
+    by_place = _by_place(inputs.scans)
     by_name: dict[object, list[Source]] = defaultdict(list)
     for scan in (scan for scan in inputs.scans if not scan.unused):
         folders = PurePosixPath(scan.place.partition("#")[0]).parents
@@ -99,7 +101,7 @@ def _scan_tasks(inputs: Inputs, report: Report) -> tuple[list[Task], list[Row]]:
         given = row.source.removeprefix("./").rstrip("/") or row.case
         stem = formats.split_name(PurePosixPath(given).name)[0]
         keys = (stem.casefold(), words(stem), given, (given,)) if "/" not in given else (given,)
-        found = [by_place[given]] if given in by_place else next((by_name[key] for key in keys if key in by_name), [])
+        found = [own] if (own := by_place(given)) else next((by_name[key] for key in keys if key in by_name), [])
         if len(found) > 1 or (found and id(found[0]) in rows):
             other = f"{found[1].place} too" if len(found) > 1 else f"line {rows[id(found[0])].line} does"
             raise AntrumError(
@@ -123,6 +125,12 @@ def _scan_tasks(inputs: Inputs, report: Report) -> tuple[list[Task], list[Row]]:
         elif inputs.scan_tree:
             tasks.append(Task(scan, row, _provenance(scan, inputs.scan_tree)))
     return tasks, spare
+
+
+def _by_place(sources: list[Source]) -> Callable[[str], Source | None]:
+    """File systems and spreadsheets each encode accents and spaces in their own way."""
+    places = {spelling(source.place): source for source in sources} | {source.place: source for source in sources}
+    return lambda place: places.get(place) or places.get(spelling(place))
 
 
 def _over(layout: Row, row: Row | None) -> Row:
@@ -153,7 +161,7 @@ def _pair(
 ) -> None:
     if (tree := inputs.mask_tree) is None:
         return None
-    if any(task.row.labels is not None for task in tasks):
+    if any(row.labels is not None for row in inputs.rows):
         return _pair_by_table(inputs.masks, tasks, report)
     pairing = Pairing(tasks, services.store.get_geometry)
     elsewhere = Pairing(bystanders, services.store.get_geometry)
@@ -195,14 +203,14 @@ def _pair(
 
 
 def _pair_by_table(masks: list[Source], tasks: list[Task], report: Report) -> None:
-    by_place = {mask.place: mask for mask in masks}
+    by_place = _by_place(masks)
     for task in tasks:
         for place in task.row.labels or ():
-            if place in by_place:
-                task.masks.append(paired(by_place[place], task))
+            if mask := by_place(place):
+                task.masks.append(paired(mask, task))
             else:
                 task.problem = (
                     f"the table's line {task.row.line} names the mask {place}, which is not among the labels."
                 )
     taken = {file.source.place for task in tasks for file in task.masks}
-    report.skipped |= dict.fromkeys(by_place.keys() - taken, "a mask that the table gives to no scan")
+    report.skipped |= dict.fromkeys({mask.place for mask in masks} - taken, "a mask that the table gives to no scan")

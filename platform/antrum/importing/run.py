@@ -48,7 +48,7 @@ def run(services: Services, path: str | Path | None, options: ImportOptions, ask
         tasks = make_plan(services, identity, inputs, options, report, ask)
 
         with services.ledger.read() as db:
-            holders = {row.fingerprint: row.name for row in db.execute(select(schema.cases.c["fingerprint", "name"]))}
+            holders = {row.fingerprint: row.name for row in db.execute(select(schema.cases))}
         taken = np.array([mark(fingerprint) for fingerprint in holders], np.int64)
 
         def errand(task: Task) -> Errand:
@@ -126,6 +126,8 @@ def _record(services: Services, identity: Identity, task: Task, loaded: Loaded, 
             queue.settle(db, case, revision)
         if task.scan and task.provenance:
             identity.remember(task.provenance)
+    if case.excluded:
+        loaded.notes.append("the case is excluded")
     if not task.case:
         return "imported with labels" if loaded.drafts else "imported"
     if disputed := sum(len(queue_disputes(services, case, revision)) for revision in saved):

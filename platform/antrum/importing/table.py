@@ -1,5 +1,6 @@
 """The patients table, `cases.csv`, which is also what a dry run writes."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -45,7 +46,7 @@ class Row:
             None if use is None else ANSWERS[use.lower()],
             None if labels is None else tuple(filter(None, (n.strip() for n in labels.replace("\\", "/").split("|")))),
             {
-                name: value
+                name: " ".join(unicodedata.normalize("NFC", value).replace("\0", " ").split())
                 for name, value in cells.items()
                 if value and name not in COLUMNS and not name.startswith("#")
             },
@@ -68,4 +69,6 @@ def read(path: Path) -> list[Row]:
                 )
         except AntrumError as error:
             raise AntrumError(f"{path}, line {line}: {error}") from None
+    if not rows:
+        raise AntrumError(f"{path} has a header and no rows. Fill it in, or leave it out.")
     return list(rows.values())
