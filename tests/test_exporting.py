@@ -105,9 +105,16 @@ def test_a_seg_lies_on_the_slices_that_it_refers_to(project, out, tmp_path, grid
     assert (seg.PatientName, seg.FrameOfReferenceUID) == ("Müller^Jo", sources[0].FrameOfReferenceUID)
 
 
-@pytest.mark.parametrize("name", ["head-1mm", "head-tilted", "study-folder", "../formats/dicom-seg/23x38x3/multiframe"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *(f"dicom/{name}" for name in ("head-1mm", "head-tilted", "study-folder")),
+        *(f"formats/dicom-seg/{name}" for name in ("ct-3slice", "23x38x3/multiframe")),
+        *("formats/rtstruct/ct", "formats/transfer-syntaxes/1.2.840.10008.1.2.2.dcm"),
+    ],
+)
 def test_a_seg_is_written_for_scanners_own_headers(project, out, shared, name):
-    case = project.import_files(shared / "dicom" / name, patient="one").items[0].case
+    case = project.import_files(shared / name, patient="one").items[0].case
     labels = np.zeros((scan := project.scan(case)).geometry.shape, np.uint8)
     labels[-1, 5:9, 3:20] = 2
     project.save(project.view(case, Box.whole(labels.shape)), labels)
@@ -116,6 +123,25 @@ def test_a_seg_is_written_for_scanners_own_headers(project, out, shared, name):
     position = seg.PerFrameFunctionalGroupsSequence[0].PlanePositionSequence[0].ImagePositionPatient
     assert np.array_equal(seg.pixel_array, labels[-1] > 0)
     assert list(position) == pytest.approx(scan.geometry.origins[-1], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("characters", "name"),
+    [("ISO_IR 100", "Müller^Jo"), (["", "ISO 2022 IR 87"], "Yamada^Tarou=山田^太郎"), (None, "Jo")],
+)
+def test_a_seg_keeps_names_in_any_character_set(project, out, characters, name):
+    case = from_dicom(project, SpecificCharacterSet=characters, PatientName=name, StudyDescription=name)
+    project.export(out, format="dicom-seg")
+    seg = pydicom.dcmread(out / f"labels/{case}.dcm")
+    assert (seg.PatientName, seg.StudyDescription) == (name, name)
+    assert seg.SegmentSequence[1].SegmentLabel == STRUCTURES[100]
+
+
+def test_a_seg_is_written_for_a_series_stripped_of_identifiers(project, out):
+    stripped = ("PatientName", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID", "AccessionNumber")
+    more = ("ReferringPhysicianName", "PositionReferenceIndicator", "SliceThickness", "SeriesNumber", "InstanceNumber")
+    from_dicom(project, **dict.fromkeys(stripped + more))
+    assert project.export(out, format="dicom-seg").items[0].state == "exported"
 
 
 def test_a_seg_needs_its_series_where_it_was(project, out, tmp_path):

@@ -135,6 +135,8 @@ class _Export:
                     rows = list(self._manifest(case, history, mask, geometry, file))
                     with self.services.ledger.write() as db:  # before the file appears, or it could come back unknown
                         exports.record(db, exports.Export(history[-1].id, _has_pseudo(mask.origin)))
+                else:
+                    item.notes.append("the scan alone, since it has no mask to export")
         except AntrumError as error:
             return Item(case.name, "failed", error=str(error)), []
         if (self.options.images or self._regular) and (note := resampling_note(geometry)):

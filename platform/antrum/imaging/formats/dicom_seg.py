@@ -33,6 +33,7 @@ COPIED_ELEMENTS = {
 }
 """A SEG takes these from its series. Where one is missing there, or is not valid, it is left blank."""
 LABEL_CHARACTERS = 64
+UTF_8 = "ISO_IR 192"
 
 
 def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]:
@@ -147,8 +148,10 @@ def write_mask(segmentation: Segmentation, stem: Path) -> None:
             device_serial_number="0",
             series_description="Antrum segmentation, for research",
         )
-        seg.decode()
-        seg.SpecificCharacterSet = "ISO_IR 192"
+        for element in seg.iterall():
+            if element.VR == "PN" and element.VM:  # or pydicom writes it in the bytes of the source's character set
+                element.value = list(map(str, element.value)) if element.VM > 1 else str(element.value)
+        seg.SpecificCharacterSet = UTF_8
         seg.save_as(f"{stem}.dcm")
 
 
@@ -158,4 +161,5 @@ def _source_header(file: str) -> pydicom.Dataset:
         if keyword not in header or not re.fullmatch(valid, text(header, keyword)):
             setattr(header, keyword, "")
     header.setdefault("SliceThickness", None)
+    header.SpecificCharacterSet = UTF_8
     return header
