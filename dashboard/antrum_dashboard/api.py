@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from pydantic import ValidationError
-from sqlalchemy import select
 from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
@@ -16,7 +15,8 @@ from antrum import review
 from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum.imaging.colours import colour
-from antrum.ledger import cases, queue, revisions, schema
+from antrum.ledger import cases, queue
+from antrum.ledger.database import project_id
 from antrum.ledger.masks import Origin
 from antrum.ledger.records import Revision
 from antrum.services import Services
@@ -46,7 +46,7 @@ class _Desk:
     def __init__(self, services: Services) -> None:
         self._services = services
         with services.ledger.read() as db:
-            self._project = db.scalar(select(schema.project.c.id))
+            self._project = project_id(db)
 
     def get_queue(self, request: Request) -> Response:
         with self._services.ledger.read() as db:
@@ -57,12 +57,17 @@ class _Desk:
         return JSONResponse({"project": project, "reviewer": request.user, "remaining": len(items), "items": ahead})
 
     def get_slice(self, request: Request) -> Response:
-        """A frame of the slice's values as float32 and then its labels as uint8, both in screen order."""
+        """A frame of the slice's values as float32 and then its labels as uint8, both in screen order.
+
+        A disputed slice's labels follow once more, with the later of the two labels on each disputed voxel.
+        """
         query = wire.SliceQuery.model_validate(dict(request.query_params))
         self._check_project(query.project)
         plane = self._plane(query.case, Box(*query.box))
         view = review.view(self._services, query.case, plane.box)
-        arrays = plane.to_screen(view.image).astype("<f4"), plane.to_screen(view.labels)
+        arrays = [plane.to_screen(view.image).astype("<f4"), plane.to_screen(view.labels)]
+        if (disputed := view.origin == Origin.DISPUTED).any():
+            arrays.append(plane.to_screen(np.where(disputed, view.rival, view.labels)))
         return Response(wire.pack(_describe(view, plane), *arrays), media_type="application/octet-stream")
 
     async def post_save(self, request: Request) -> Response:
@@ -77,19 +82,17 @@ class _Desk:
     def _save(self, save: wire.Save, labels: bytes, author: str) -> Revision:
         self._check_project(save.project)
         plane = self._plane(save.case, Box(*save.box))
-        # A drawing continues its own earlier saves. With an older parent it would conflict with them.
-        with self._services.ledger.read() as db:
-            own = [found.id for key in save.unanswered if (found := revisions.with_key(db, key))]
         return review.save(
             self._services,
             save.case,
             plane.box,
             plane.from_screen(np.frombuffer(labels, np.uint8)),
-            parent=max(own, default=save.parent),
+            parent=save.parent,
             scope=save.scope,
             author=author,
             key=save.key,
             seconds=save.seconds,
+            replaces=save.unanswered,
         )
 
     def _skip(self, skip: wire.Skip) -> None:
@@ -119,7 +122,8 @@ def _describe(view: review.View, plane: Plane) -> dict[str, Any]:
         "rowEdges": rows.tolist(),
         "columnEdges": columns.tolist(),
         "structures": [
-            {"value": value, "name": name, "colour": colour(value)} for value, name in view.structures.items()
+            {"value": value, "name": name, "colour": colour(value), "unlabelled": value not in view.covered}
+            for value, name in view.structures.items()
         ],
         "origins": {origin.name.lower(): int(counts[origin]) for origin in Origin if counts[origin]},
         "parent": view.parent,

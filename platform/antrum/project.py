@@ -5,7 +5,7 @@ Most methods import their work when called, so that opening a project loads neit
 
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -163,10 +163,22 @@ class Project(Services):
     def view(self, case: str, box: Box | None = None) -> review.View:
         return review.view(self, case, box)
 
-    def save(self, view: review.View, labels: np.ndarray, *, author: str | None = None) -> Revision:
-        """Record a person's labels for what `view` showed. Its own labels, unchanged, accept it."""
+    def save(
+        self,
+        view: review.View,
+        labels: np.ndarray,
+        *,
+        structures: Iterable[str | int] | None = None,
+        author: str | None = None,
+    ) -> Revision:
+        """Record a person's labels for what `view` showed. Its own labels, unchanged, accept it.
+
+        The save answers for `structures`, by name or value: where they are not drawn, they are absent. By default
+        these are `view.covered` and whatever was painted or erased, and the others stay not labelled.
+        """
+        labels, scope = review.answer(view, labels, structures)
         author = author or default_author()
-        return review.save(self, view.case, view.box, labels, parent=view.parent, scope=view.structures, author=author)
+        return review.save(self, view.case, view.box, labels, parent=view.parent, scope=scope, author=author)
 
     def structures(self) -> dict[int, str]:
         with self.ledger.read() as db:

@@ -1,17 +1,22 @@
 """Showing a person part of a scan, and saving what they make of it."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
+from sqlalchemy import Connection, func, select, update
 
 from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry
-from antrum.ledger import cases, queue, revisions, structures
-from antrum.ledger.masks import compose, disputed_slices
+from antrum.ledger import cases, exclusions, queue, revisions, schema, structures
+from antrum.ledger.masks import Mask, Origin, among, compose, disputed_slices
 from antrum.ledger.records import Case, Revision
 from antrum.services import Services
+
+REPLACED = "replaced by revision {}, a later save of the same drawing"
+
+_WAITING = update(schema.queue).where(schema.queue.c.state == "open")
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,23 @@ class View:
     """A test patient's: no model's mask is shown."""
     rival: np.ndarray
     """Where `origin` says that a voxel is disputed, the other person's label."""
+    covered: frozenset[int]
+    """The structures that the shown mask covers, and that accepting it answers for. The others are not labelled here.
+
+    A box that is mostly unlabelled is drawn from scratch, for every structure.
+    """
 
 
 def _blind(case: Case) -> bool:
     return case.role == "test"
+
+
+def _covered(mask: Mask, known: Iterable[int]) -> frozenset[int]:
+    """See `View.covered`. A structure that is known only where another plane's slice crosses is not covered."""
+    if 2 * np.count_nonzero(mask.coverage) < mask.box.size:
+        return frozenset(known)
+    in_use = (scope for index, scope in enumerate(mask.scopes) if index and (mask.coverage == index).any())
+    return frozenset(known).intersection(*in_use)
 
 
 def view(services: Services, name: str, box: Box | None = None) -> View:
@@ -50,7 +68,25 @@ def view(services: Services, name: str, box: Box | None = None) -> View:
     mask = compose(services.store, history, box, pseudo=not _blind(case))
     image, geometry = services.store.get_voxels(case.scan, box.slices), services.store.get_geometry(case.scan)
     parent = history[-1].id if history else None
-    return View(case.name, box, geometry, image, mask.labels, mask.origin, known, parent, _blind(case), mask.rival)
+    blind, covered = _blind(case), _covered(mask, known)
+    return View(case.name, box, geometry, image, mask.labels, mask.origin, known, parent, blind, mask.rival, covered)
+
+
+def answer(shown: View, labels: np.ndarray, named: Iterable[str | int] | None = None) -> tuple[np.ndarray, set[int]]:
+    """The labels and the scope to `save` for a person who made `labels` of a view. `editor/drawing.js` does the same.
+
+    They answer for the structures `named`, or else for those that the view covers and those that they painted or
+    erased. Other structures' untouched voxels become zeros, which leave them as they are.
+    """
+    if labels.shape != shown.box.shape:
+        raise AntrumError(f"case {shown.case}: labels of shape {labels.shape} do not fit a box of {shown.box.shape}.")
+    edits = labels != shown.labels
+    if named is None:
+        touched = np.union1d(labels[edits], shown.labels[edits & (labels == 0)])
+        scope = {value for value in shown.structures if value in shown.covered or value in touched}
+    else:
+        scope = {structures.value_of(shown.structures, name) for name in ([named] if isinstance(named, str) else named)}
+    return np.where(edits | among(shown.labels, scope), labels, np.uint8(0)), scope
 
 
 def save(
@@ -64,27 +100,67 @@ def save(
     author: str,
     key: str | None = None,
     seconds: float | None = None,
+    replaces: Iterable[str] = (),
 ) -> Revision:
-    """Record a person's labels for `box`, and close the queue's items that they cover. Returns once committed.
+    """Record a person's labels for `box`, and close the queue's items that they answer. Returns once committed.
 
     If someone else meanwhile gave the same voxels other labels, both saves are kept and the slice is queued again.
 
     Args:
         parent: the `View.parent` of what they were shown.
-        scope: the structures that they were shown, and so answer for.
+        scope: the structures that they answer for.
         key: a save that is sent again under the same key counts once.
+        replaces: the keys of this same drawing's earlier saves. Any that were committed are excluded in its favour.
+            To name one as the parent would claim sight of all that others saved before it.
     """
     with services.ledger.read() as db:
-        case = cases.get(db, name)
+        case, known = cases.get(db, name), structures.listed(db)
         history = revisions.of_case(db, case)
+        waiting = [item for item in queue.open_items(db) if item.case == case.name and box.holds(item.box)]
     mask = revisions.draft(
         services.store, case, history, [(box, labels)], structures=scope, parent=parent, saw_pseudo=not _blind(case)
     )
+    seen = [revision for revision in history if revision.id <= (parent or 0)]
+    shown = {item.id: compose(services.store, seen, item.box, pseudo=not _blind(case)) for item in waiting}
+    answered = [item for item, before in shown.items() if _asked(before, known) <= set(mask.structures)]
     with services.ledger.write() as db:
         revision = revisions.commit(db, case, mask, author=author, key=key, seconds=seconds)
+        _replace(db, case, revision, replaces)
         queue.settle(db, case, revision)
+        _close(db, answered, revision)
     queue_disputes(services, case, revision)
     return revision
+
+
+def _asked(shown: Mask, known: Iterable[int]) -> frozenset[int]:
+    """The structures that a review of this mask must answer for: those that it covers, and those in dispute."""
+    disputed = shown.origin == Origin.DISPUTED
+    return _covered(shown, known).union(np.union1d(shown.labels[disputed], shown.rival[disputed]).tolist()) - {0}
+
+
+def _replace(db: Connection, case: Case, revision: Revision, keys: Iterable[str]) -> None:
+    """Exclude the earlier saves of the drawing that `revision` holds.
+
+    Their disputes leave the queue, and `queue_disputes` raises those that still stand.
+    """
+
+    def drawing(save: Revision) -> object:
+        return save.author, save.parent, [part.box for part in save.parts]
+
+    earlier = [save for key in keys if (save := revisions.with_key(db, key)) and save.id < revision.id]
+    for save in earlier:
+        if drawing(save) != drawing(revision):
+            raise AntrumError(f"revision {save.id} is a save of another drawing, so this one cannot replace it.")
+        if not save.excluded:
+            reason = REPLACED.format(revision.id)
+            exclusions.record(db, case.id, save.id, excluded=True, author=str(revision.author), reason=reason)
+            db.execute(_WAITING.where(schema.queue.c.revision == save.id).values(state="replaced"))
+
+
+def _close(db: Connection, items: Collection[int], revision: Revision) -> None:
+    """Close reviewed items, even with structures left unlabelled, but no dispute that the author had not seen."""
+    seen = func.coalesce(schema.queue.c.revision, 0) <= (revision.parent or 0)
+    db.execute(_WAITING.where(schema.queue.c.id.in_(items), seen).values(state="done", revision=revision.id))
 
 
 def queue_disputes(services: Services, case: Case, revision: Revision) -> list[Box]:
@@ -94,4 +170,15 @@ def queue_disputes(services: Services, case: Case, revision: Revision) -> list[B
     if boxes := disputed_slices(services.store, history, revision):
         with services.ledger.write() as db:
             queue.add_disputes(db, case, revision, boxes)
+            _reopen(db, revision, boxes)
     return boxes
+
+
+def _reopen(db: Connection, revision: Revision, boxes: Collection[Box]) -> None:
+    """A save may settle one dispute on a slice and raise another. The item that it closed then waits again."""
+    row = schema.queue.c
+    closed = select(row.id, row.box).where(
+        row.revision == revision.id, row.reason == queue.DISPUTE, row.state == "done"
+    )
+    again = [item.id for item in db.execute(closed) if Box.from_json(item.box) in boxes]
+    db.execute(update(schema.queue).where(row.id.in_(again)).values(state="open"))

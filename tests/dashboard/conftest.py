@@ -23,7 +23,7 @@ class Clinic:
     def __init__(self, folder, modality="ct"):
         self.project = Project.init(folder, {1: "bone", 2: "septum"}, modality)
 
-    def case(self, name=None, *, steps=AXIAL_STEPS, voxels=None, pseudo=True, role=None):
+    def case(self, name=None, *, steps=AXIAL_STEPS, voxels=None, pseudo=True, role=None, scope=(1, 2)):
         """Its pseudo mask is bone in the block [4:8, 6:10, 8:12]."""
         name = name or uuid.uuid4().hex
         scan = Volume(
@@ -36,10 +36,10 @@ class Clinic:
                 splits.assign(db, name, role)
             case = cases.get(db, name)
         if pseudo:
-            self.predict(case, np.s_[4:8, 6:10, 8:12])
+            self.predict(case, np.s_[4:8, 6:10, 8:12], scope)
         return case
 
-    def predict(self, case, bone):
+    def predict(self, case, bone, scope=(1, 2)):
         labels = np.zeros(case.shape, np.uint8)
         labels[bone] = 1
         digest = self.project.store.put_array(labels)
@@ -47,7 +47,7 @@ class Clinic:
             job = jobs.add(db, "round", jobs.Request(recipe=Recipe(), workers=1, parent=None, address=None), digest)
             version = len(models.listed(db)) + 1
             models.add(db, models.Model(version, job.id, None, digest, digest, ()))
-            revisions.add_pseudo(db, case, digest, structures=(1, 2), model=version)
+            revisions.add_pseudo(db, case, digest, structures=scope, model=version)
 
     def enqueue(self, *slices, reason="The model is unsure here."):
         """Replace the queue with these (case, axis, index)."""
@@ -60,6 +60,17 @@ class Clinic:
         case = self.case(**options)
         self.enqueue((case, 0, 5))
         return case
+
+    def draw(self, view, pixels, author):
+        """Save a view of an axial slice with these labels, by (row, column)."""
+        labels = view.labels.copy()
+        for pixel, label in pixels.items():
+            labels[0][pixel] = label
+        return self.project.save(view, labels, author=author)
+
+    def view(self, case):
+        """Of axial slice 5."""
+        return self.project.view(case.name, Box.whole(case.shape).cut(0, 5))
 
     def waiting(self):
         with self.project.ledger.read() as db:

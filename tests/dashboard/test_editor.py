@@ -9,6 +9,7 @@ from antrum import review
 from antrum.imaging.box import Box
 from antrum.imaging.colours import colour
 from antrum.ledger import structures
+from antrum.ledger.masks import Origin
 from browser import REVIEWER, Editor, dashboard
 
 # Slices run to the patient's right, rows to the feet and columns to the front.
@@ -28,6 +29,21 @@ FILL_STORAGE = """() => {
 
 def shown(editor, pixel):
     return tuple(editor["canvas"].evaluate(SAMPLE, editor.point(pixel)))
+
+
+def colours(editor, pixel):
+    """Along a short line through the pixel's middle, which crosses any stripes."""
+    x, y = editor.point(pixel)
+    return {tuple(editor["canvas"].evaluate(SAMPLE, (x + step, y))) for step in range(-4, 4, 2)}
+
+
+def lose_answer(route):
+    route.fetch()
+    route.abort()
+
+
+def disputed(view):
+    return np.argwhere(view.origin[0] == Origin.DISPUTED).tolist()
 
 
 def changed(clinic, case, before):
@@ -169,10 +185,6 @@ def test_skipping_asks_before_it_throws_edits_away(clinic, open_editor):
 
 
 def test_a_save_whose_answer_is_lost_counts_once_and_can_still_be_amended(clinic, open_editor):
-    def lose_answer(route):
-        route.fetch()
-        route.abort()
-
     case = clinic.queued()
     before, editor = clinic.labels(case), open_editor()
     editor.paint((1, 1), (1, 2))
@@ -183,6 +195,79 @@ def test_a_save_whose_answer_is_lost_counts_once_and_can_still_be_amended(clinic
     editor.paint((1, 2), structure=0)
     editor.save()
     assert changed(clinic, case, before) == [(5, 1, 1)]
+
+
+def test_an_amended_save_disputes_an_unseen_edit_and_the_editor_shows_both_and_settles_it(clinic, open_editor):
+    case = clinic.queued()
+    editor = open_editor()
+    clinic.draw(clinic.view(case), {(1, 1): 2, (7, 9): 0, (3, 3): 2}, "ben")
+    editor.paint((2, 2))
+    editor.page.route("**/api/save", lose_answer, times=1)
+    editor.press("s")
+    editor.paint((1, 1))
+    editor.paint((7, 9), structure=2)
+    editor.save()
+    view = clinic.view(case)
+    assert disputed(view) == [[1, 1], [7, 9]] and view.labels[0, 3, 3] == 2
+
+    expect(editor["state"]).to_have_text("Disputed")
+    expect(editor["disputed"]).to_have_text("2 voxels")
+    expect(editor["first"]).to_have_attribute("aria-pressed", "true")
+    assert tuple(colour(1)) in colours(editor, (1, 1)) and len(colours(editor, (3, 3))) == 1
+    editor.page.mouse.move(*editor.point((7, 9)))
+    expect(editor["value"]).to_contain_text("First: background · Second: septum")
+    editor.press("a")
+    expect(editor["question"]).to_contain_text("as the first version has it")
+    editor["confirm-no"].click()
+    editor.press("d")
+    editor.reload()
+    expect(editor["second"]).to_have_attribute("aria-pressed", "true")
+    assert tuple(colour(2)) in colours(editor, (1, 1)) and (255, 255, 255) in colours(editor, (7, 9))
+    editor.paint((7, 9), structure=0)
+    editor.save()
+    view = clinic.view(case)
+    assert (view.labels[0, 1, 1], view.labels[0, 7, 9], disputed(view), clinic.waiting()) == (1, 0, [], [])
+
+
+def test_accepting_a_disputed_slice_keeps_the_first_version(clinic, open_editor):
+    case = clinic.queued()
+    view = clinic.view(case)
+    clinic.draw(view, {(1, 1): 1}, "ana")
+    clinic.draw(view, {(1, 1): 2}, "ben")
+    editor = open_editor()
+    editor["second"].click()
+    editor["first"].click()
+    editor.press("a")
+    editor["confirm-yes"].click()
+    expect(editor["empty"]).to_be_visible()
+    assert (clinic.labels(case)[5, 1, 1], disputed(clinic.view(case))) == (1, [])
+
+
+def test_a_structure_that_the_mask_lacks_is_answered_for_only_if_painted_or_marked_absent(clinic, open_editor):
+    left, painted, marked = cases = [clinic.case(scope=[1]) for _ in range(3)]
+    crossing = clinic.project.view(left.name, Box.whole(left.shape).cut(1, 0))
+    clinic.project.save(crossing, np.full_like(crossing.labels, 2))
+    clinic.enqueue(*((case, 0, 5) for case in cases))
+    editor = open_editor()
+    expect(editor["coverage-2"]).to_have_text("not labelled here")
+    expect(editor["coverage-1"]).to_have_count(0)
+    editor.paint((1, 1), structure=2)
+    editor.press("z", "a")
+    assert (clinic.labels(left)[5, 0] == 2).all()
+
+    expect(editor["case"]).to_have_text(painted.name)
+    editor.paint((1, 1), structure=2)
+    expect(editor["coverage-2"]).to_have_text("saved as drawn")
+    editor.save()
+
+    expect(editor["case"]).to_have_text(marked.name)
+    for status in ("saved as absent", "not labelled here", "saved as absent"):
+        editor["absent-2"].click()
+        expect(editor["coverage-2"]).to_have_text(status)
+    editor.reload()
+    assert "0 voxels changed" in editor.save()
+    assert [clinic.history(case)[-1].structures for case in cases] == [(1,), (1, 2), (1, 2)]
+    assert not clinic.waiting()
 
 
 def test_a_browser_that_cannot_store_a_draft_says_so_and_still_saves(clinic, open_editor):
@@ -196,12 +281,12 @@ def test_a_browser_that_cannot_store_a_draft_says_so_and_still_saves(clinic, ope
 
 def test_names_and_reasons_stay_text(clinic, open_editor):
     markup = '<img src=x onerror="window.ran=1"> **b** &amp; #?%20'
-    case = clinic.case(markup)
+    case = clinic.case(markup, scope=[1])
     with clinic.project.ledger.write() as db:
         structures.rename(db, 2, markup)
     clinic.enqueue((case, 0, 5), reason=markup)
     editor = open_editor()
-    for testid in ("case", "reason", "structure-2"):
+    for testid in ("case", "reason", "structure-2", "gaps"):
         expect(editor[testid]).to_contain_text(markup)
     assert markup in editor.correct()
     assert editor["editor"].locator("img").count() == 0

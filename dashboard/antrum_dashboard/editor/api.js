@@ -22,7 +22,7 @@ export const getQueue = async () => parse(await call("queue"));
 
 export const postSkip = (project, item) => call("skip", JSON.stringify({ project, item: item.id }));
 
-/** An item's slice: the server's description of it, with `values` and `labels` row after row. */
+/** An item's slice: the server's description of it, with `values`, `labels` and any `rival` row after row. */
 export async function getSlice(project, item) {
   const frame = await call(`slice?${new URLSearchParams({ project, case: item.case, box: JSON.stringify(item.box) })}`);
   const start = LENGTH_BYTES + new DataView(frame).getUint32(0, true);
@@ -31,7 +31,9 @@ export async function getSlice(project, item) {
   const columns = header.columnEdges.length - 1;
   const middle = start + rows * columns * Float32Array.BYTES_PER_ELEMENT;
   const values = new Float32Array(frame.slice(start, middle));
-  return { ...header, rows, columns, values, labels: new Uint8Array(frame.slice(middle)) };
+  const end = middle + rows * columns;
+  const rival = end < frame.byteLength ? new Uint8Array(frame.slice(end)) : null;
+  return { ...header, rows, columns, values, labels: new Uint8Array(frame.slice(middle, end)), rival };
 }
 
 /** Resolves once the ledger has committed. */

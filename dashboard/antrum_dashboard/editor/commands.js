@@ -14,12 +14,26 @@ export function commands({ session, tools, viewer, confirm }) {
     session.keep();
   };
   const overlay = (name) => ({ run: () => tools.show(name), pressed: () => !tools.hidden && tools.overlay === name });
+  const disputed = () => Boolean(session.drawing?.rival);
+  const uses = (name) => disputed() && session.drawing.uses(session.drawing[name]);
+  const version = (name) => ({ run: () => use(name), enabled: disputed, pressed: () => uses(name) });
+
+  function use(name) {
+    session.drawing.use(session.drawing[name]);
+    tools.hidden = false;
+    session.keep();
+  }
+
+  /** What to ask before accepting, if anything: a question, and the answer that goes ahead. */
+  function doubt({ shown, labels, rival, scope }) {
+    if (rival) return ["Settle every disputed voxel as the first version has it?", "Keep the first"];
+    if (shown.origins.pseudo || labels.some(Boolean) || scope.length < shown.structures.length) return null;
+    return ["Nothing is drawn. Save this slice as holding none of the structures?", "Save as empty"];
+  }
 
   async function accept() {
-    const { shown, labels } = session.drawing;
-    const blank = !shown.origins.pseudo && !labels.some(Boolean);
-    const question = "Nothing is drawn. Save this slice as holding none of the structures?";
-    if (!blank || (await confirm(question, "Save as empty"))) await session.save();
+    const question = doubt(session.drawing);
+    if (!question || (await confirm(...question))) await session.save();
   }
 
   async function skip() {
@@ -44,6 +58,9 @@ export function commands({ session, tools, viewer, confirm }) {
     skip: { keys: ["n"], run: skip, enabled: () => Boolean(session.item) },
     discard: { run: discard, enabled: open },
     refresh: { run: () => session.load(), enabled: () => !open() },
+    first: version("base"),
+    second: version("rival"),
+    otherVersion: { keys: ["d"], run: () => use(uses("rival") ? "base" : "rival"), enabled: disputed },
     paint: { keys: ["b"], run: () => (tools.erasing = false), pressed: () => !tools.erasing },
     erase: { keys: ["e"], run: () => (tools.erasing = true), pressed: () => tools.erasing },
     smaller: held(["["], () => tools.resize(-1)),

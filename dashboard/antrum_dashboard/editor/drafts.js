@@ -38,8 +38,9 @@ export class Drafts {
 
   /** The drawing gets a name of its own, so that two tabs never write over each other. */
   take(name) {
-    const { size, base, labels, ...rest } = JSON.parse(localStorage.getItem(name));
-    const drawing = new Drawing({ ...rest, base: fromRuns(base, size), labels: fromRuns(labels, size) });
+    const { size, base, labels, rival, ...rest } = JSON.parse(localStorage.getItem(name));
+    const unpack = (runs) => runs && fromRuns(runs, size);
+    const drawing = new Drawing({ ...rest, base: unpack(base), labels: unpack(labels), rival: unpack(rival) });
     if (this.keep(drawing)) localStorage.removeItem(name);
     else drawing.id = name.slice(this.#prefix.length);
     return drawing;
@@ -51,12 +52,13 @@ export class Drafts {
 
   /** Returns whether the drawing would now survive a reload. */
   keep(drawing) {
-    const { item, shown, base, labels, seconds, key, sent, edited } = drawing;
+    const { item, shown, base, labels, rival, absent, seconds, key, sent, edited } = drawing;
     if (!edited && !sent.length) {
       this.drop(drawing);
       return true;
     }
-    const draft = { item, shown, seconds, key, sent, size: base.length, base: toRuns(base), labels: toRuns(labels) };
+    const runs = { base: toRuns(base), labels: toRuns(labels), rival: rival && toRuns(rival) };
+    const draft = { item, shown, absent, seconds, key, sent, size: base.length, ...runs };
     try {
       localStorage.setItem(this.#nameOf(drawing), JSON.stringify(draft));
       return true;

@@ -6,7 +6,7 @@ const STATES = {
   manual: ["Manual", "A person drew this mask from scratch."],
   corrected: ["Corrected", "A person has corrected or accepted this mask."],
   unlabelled: ["Unlabelled", "There is no mask yet. Draw it from scratch."],
-  disputed: ["Disputed", "Two people's masks differ here. Your save settles it."],
+  disputed: ["Disputed", "Two people's masks differ here."],
 };
 const SIDES = ["left", "right", "top", "bottom"];
 
@@ -19,6 +19,7 @@ function element(tag, properties, ...children) {
 export class Panel {
   #described = null;
   #choices = [];
+  #gaps = [];
 
   /** `perform` runs a command, as `commands` gives them. */
   constructor(find, session, tools, perform) {
@@ -44,6 +45,7 @@ export class Panel {
     find("unkept").hidden = !drawing || session.kept;
     find("edited").hidden = !drawing?.edited;
     for (const [button, pressed] of this.#choices) button.ariaPressed = pressed();
+    if (drawing) for (const refresh of this.#gaps) refresh();
   }
 
   #write(texts) {
@@ -56,11 +58,15 @@ export class Panel {
     const { find, session, tools } = this;
     const { item, slice, drawing } = session;
     const { origins, blind, structures } = drawing.shown;
-    const [most, ...others] = Object.keys(origins).sort((a, b) => origins[b] - origins[a]);
-    const state = blind ? "blind" : most;
+    const [most, ...others] = Object.keys(origins)
+      .filter((origin) => origin !== "disputed")
+      .sort((a, b) => origins[b] - origins[a]);
+    const state = origins.disputed ? "disputed" : blind ? "blind" : most;
     const also = others.map((origin) => ` ${origins[origin]} voxels are ${origin}.`).join("");
     find("state").dataset.state = state;
+    find("dispute").hidden = !drawing.rival;
     this.#write({
+      disputed: origins.disputed === 1 ? "1 voxel" : `${origins.disputed ?? 0} voxels`,
       case: item.case,
       position: `${slice.plane} slice ${slice.index + 1} of ${slice.slices}`,
       reason: item.reason,
@@ -70,6 +76,11 @@ export class Panel {
     });
 
     this.#choices = [];
+    this.#gaps = [];
+    const gaps = structures.filter(({ unlabelled }) => unlabelled).map((structure) => this.#gap(structure));
+    find("gaps").replaceChildren(...gaps);
+    find("uncovered").hidden = !gaps.length;
+    find("covered").hidden = gaps.length > 0;
     const structureButtons = structures.map(({ value, name, colour }, index) => {
       const swatch = element("i", { style: `background: rgb(${colour.join()})` });
       const key = index < 9 ? element("kbd", {}, index + 1) : "";
@@ -81,6 +92,26 @@ export class Panel {
     );
     find("structures").replaceChildren(...structureButtons);
     find("windows").replaceChildren(...windowButtons);
+  }
+
+  /** A row for a structure that the shown mask does not cover, which says what a save will record of it. */
+  #gap({ value, name }) {
+    const { drawing } = this.session;
+    const absent = () => drawing.absent.includes(value);
+    const toggle = () => {
+      drawing.toggleAbsent(value);
+      this.session.keep();
+    };
+    const inPart = drawing.base.includes(value); // as where a slice of another plane crosses this one
+    const button = this.#choice(`absent-${value}`, [inPart ? "No more" : "Absent"], toggle, absent);
+    const status = element("small", { className: "quiet" });
+    status.dataset.testid = `coverage-${value}`;
+    this.#gaps.push(() => {
+      const drawn = drawing.touched.has(value) || (inPart && absent());
+      status.textContent = drawn ? "saved as drawn" : absent() ? "saved as absent" : "not labelled here";
+      button.hidden = drawing.touched.has(value) && !absent();
+    });
+    return element("div", { className: "gap" }, element("span", { title: name }, name), status, button);
   }
 
   #choice(testid, content, run, pressed) {

@@ -1,6 +1,8 @@
 // Draws a slice and its labels. Each canvas pixel shows exactly one voxel, so nothing is smoothed at any zoom.
 
 const TINT = { outline: 0, fill: 0.3 };
+const STRIPE = { period: 8, width: 3 }; // in line widths
+const BACKGROUND_STRIPE = [255, 255, 255];
 
 /** The whole cell under each of `count` canvas pixels, or -1 outside the slice. */
 function cellsUnder(count, limit, cellAt) {
@@ -10,8 +12,11 @@ function cellsUnder(count, limit, cellAt) {
   });
 }
 
-/** Redraw the canvas, or only the part of it that shows a `block` of cells. */
-export function render(camera, { slice, greys, labels, colours, overlay }, block) {
+/**
+ * Redraw the canvas, or only the part of it that shows a `block` of cells.
+ * A disputed voxel is striped in the colour of the version that it does not have.
+ */
+export function render(camera, { slice, greys, drawing: { labels, base, rival }, colours, overlay }, block) {
   const { canvas } = camera;
   const line = Math.max(1, Math.round(devicePixelRatio));
   const area = block ? camera.toRectangle(block) : { x: 0, y: 0, width: canvas.width, height: canvas.height };
@@ -31,6 +36,7 @@ export function render(camera, { slice, greys, labels, colours, overlay }, block
     labelAt(y + line, x) === label &&
     labelAt(y, x - line) === label &&
     labelAt(y, x + line) === label;
+  const onStripe = (y, x) => (top + y + left + x) % (STRIPE.period * line) < STRIPE.width * line;
 
   const image = new ImageData(width, height);
   const { data } = image;
@@ -43,7 +49,12 @@ export function render(camera, { slice, greys, labels, colours, overlay }, block
       const label = labels[voxel];
       data[at] = data[at + 1] = data[at + 2] = grey;
       data[at + 3] = 255;
-      if (!label || tint === undefined) continue;
+      if (tint === undefined) continue;
+      if (rival && rival[voxel] !== base[voxel] && onStripe(y, x)) {
+        data.set(colours[label === rival[voxel] ? base[voxel] : rival[voxel]] ?? BACKGROUND_STRIPE, at);
+        continue;
+      }
+      if (!label) continue;
       const share = inside(y, x, label) ? tint : 1;
       const colour = colours[label];
       for (let channel = 0; channel < 3; channel++) data[at + channel] = grey + (colour[channel] - grey) * share;

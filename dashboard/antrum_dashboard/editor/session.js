@@ -46,7 +46,7 @@ export class Session {
       const { drawing, item } = this;
       const header = drawing.beginSave();
       this.keep();
-      const { revision, source, changed } = await postSave({ project: this.#project, ...header }, drawing.labels);
+      const { revision, source, changed } = await postSave({ project: this.#project, ...header }, drawing.answer);
       if (this.#ahead?.item.case === item.case) this.#ahead = null;
       const voxels = changed === 1 ? "1 voxel" : `${changed} voxels`;
       return `Saved ${item.case} as ${source} revision ${revision}: ${voxels} changed.`;

@@ -128,7 +128,7 @@ export class Viewer {
 
   #render(block) {
     const overlay = this.tools.hidden ? "hidden" : this.tools.overlay;
-    render(this.camera, { ...this.#shown, labels: this.session.drawing.labels, overlay }, block);
+    render(this.camera, { ...this.#shown, drawing: this.session.drawing, overlay }, block);
   }
 
   #draw() {
@@ -162,9 +162,16 @@ export class Viewer {
     cursor.classList.toggle("round", this.tools.size > 3);
     const { row, column } = this.camera.toCell(point);
     if (row < 0 || row >= slice.rows || column < 0 || column >= slice.columns) return;
-    const value = slice.values[Math.floor(row) * slice.columns + Math.floor(column)];
-    this.find("value").textContent = readable(value) + this.#unit;
+    const voxel = Math.floor(row) * slice.columns + Math.floor(column);
+    this.find("value").textContent = versions(drawing, voxel) + readable(slice.values[voxel]) + this.#unit;
   }
+}
+
+/** Both labels of a disputed voxel, in words. */
+function versions({ shown, base, rival }, voxel) {
+  if (!rival || rival[voxel] === base[voxel]) return "";
+  const name = (labels) => shown.structures.find(({ value }) => value === labels[voxel])?.name ?? "background";
+  return `First: ${name(base)} · Second: ${name(rival)} · `;
 }
 
 const readable = (value) => String(Math.abs(value) >= 100 ? Math.round(value) : Number(value.toPrecision(3)));

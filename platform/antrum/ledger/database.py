@@ -39,6 +39,11 @@ def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
+def project_id(db: Connection) -> str:
+    """What tells this project from every other, wherever its folder is moved."""
+    return str(db.scalar(select(schema.project.c.id)))
+
+
 class Ledger:
     """The database. The other modules of this package are functions of a transaction from `read` or `write`."""
 
