@@ -1,4 +1,5 @@
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from importing.files import (
     scan,
     series,
     state,
+    write,
 )
 
 
@@ -220,3 +222,13 @@ def test_a_drawing_that_only_resembles_a_models_mask_is_a_persons(project):
     project.import_files(scan())
     predict(project, np.roll(LABELS, 1, 1))
     assert (labelled(project).origin == Origin.MANUAL).all()
+
+
+@pytest.mark.parametrize(("format", "axis"), [("png", 0), *product(["nifti", "slicer", "nnunet", "dicom-seg"], [0, 1])])
+def test_a_partly_labelled_export_of_any_format_comes_back_unchanged(project, format, axis):
+    mask = write("a.nii.gz", only(LABELS, [7, 10], axis))
+    project.import_files(series("in", PatientID="7"), labels=mask, coverage="sparse")
+    project.export("out", format=format)
+    before = state(project)
+    assert [item.state for item in project.import_files(labels="out").items] == ["unchanged"]
+    assert state(project) == before

@@ -123,3 +123,13 @@ def test_two_raters_masks_are_not_merged(project):
 
 def test_a_mask_given_as_a_scan_is_refused(project):
     assert "so it is a mask" in refusal(project, write("a.nii.gz"))
+
+
+def test_a_lone_file_of_an_unknown_structure_is_not_taken_for_a_label_map(project, antrum):
+    scan(), scan("scans/b.nii.gz"), write("masks/a/bone.nii.gz", BONE)
+    write("masks/a/nerve.nii.gz", SEPTUM), write("masks/b/nerve.nii.gz", SEPTUM)
+    assert antrum("import", "scans", "--labels", "masks").err.count("the name 'nerve'") == 2
+
+
+def test_all_of_a_label_maps_unknown_values_are_named_at_once(project):
+    assert "The same goes for 6." in refusal(project, scan(), labels=write("a.nii.gz", LABELS * np.uint8(3)))

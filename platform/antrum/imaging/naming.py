@@ -10,7 +10,7 @@ MASK_WORDS = {
 }
 SCAN_WORDS = {
     *("ct", "mr", "mri", "img", "image", "images", "imaging", "scan", "scans", "volume", "vol"),
-    *("original", "slice", "slices", "png", "dicom"),
+    *("original", "slice", "slices", "png", "dicom", "imagestr", "imagests"),
 }
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from antrum.errors import AntrumError
+from antrum.errors import LISTED_NAMES, AntrumError
 from antrum.imaging import formats
 from antrum.imaging.geometry import Volume
 from antrum.imaging.naming import core, words
@@ -75,12 +75,14 @@ class Vocabulary:
             return min(self.only)
         return value if value in self.structures else None
 
-    def refusal(self, place: str, label: int | str) -> AntrumError:
+    def refusal(self, place: str, labels: list[int | str]) -> AntrumError:
+        label, others = labels[0], ", ".join(map(repr, labels[1:LISTED_NAMES])) + ", ..." * (len(labels) > LISTED_NAMES)
         known = ", ".join(f"{value}={name}" for value, name in self.structures.items())
         what, given = ("the value", label) if isinstance(label, int) else ("the name", f'"{label}"')
         return AntrumError(
             f"{place}: the project has no structure with {what} {label!r}, only {known}. Map it with --map "
             f"{given}=STRUCTURE, drop it with --map {given}=drop, or add it with `antrum structures add`."
+            + (f" The same goes for {others}." if others else "")
         )
 
 
@@ -96,7 +98,7 @@ def read_drawing(errand: Errand, scan: Volume) -> Drawing:
     for file in files:
         drawing.files.append(set())
         for layer in formats.read_mask(file.source, scan, errand.options.reading):
-            meanings, spoken = _meanings(file, layer, vocabulary, drawing, alone=len(files) == 1)
+            meanings, spoken = _meanings(file, layer, vocabulary, drawing)
             for value in spoken - vocabulary.merged:
                 if holders.setdefault(value, file.source.place) != file.source.place:
                     raise AntrumError(
@@ -133,14 +135,14 @@ def read_drawing(errand: Errand, scan: Volume) -> Drawing:
 
 
 def _meanings(
-    file: MaskFile, layer: Layer, vocabulary: Vocabulary, drawing: Drawing, *, alone: bool
+    file: MaskFile, layer: Layer, vocabulary: Vocabulary, drawing: Drawing
 ) -> tuple[dict[int, int], set[int]]:
     """The structure of each value in the layer, and all the structures that the layer speaks of."""
     values, names, place = present(layer.labels), layer.names, file.source.place
-    title = _title(file, values, vocabulary, alone=alone) if names is None else None
+    title = _title(file, values, vocabulary) if names is None else None
     if title:
         names = {values[0] if values else 1: title}
-    meanings = {}
+    meanings, strangers = {}, []
     for value in values:
         label = names.get(value, value) if names else value
         # Each structure's file may hold the same value, so its name counts for more than a --map of that value.
@@ -154,15 +156,18 @@ def _meanings(
             meaning = 0
             _narrow(drawing, layer.labels != value)
         if meaning is None:
-            raise vocabulary.refusal(place, label)
-        meanings[value] = meaning
+            strangers.append(label)
+        else:
+            meanings[value] = meaning
+    if strangers:
+        raise vocabulary.refusal(place, strangers)
     if names is None:
         return meanings, set(vocabulary.structures)
     listed = (vocabulary.of_name(name) for value, name in names.items() if value not in meanings)
     return meanings, {value for value in (*meanings.values(), *listed) if value}
 
 
-def _title(file: MaskFile, values: list[int], vocabulary: Vocabulary, *, alone: bool) -> str | None:
+def _title(file: MaskFile, values: list[int], vocabulary: Vocabulary) -> str | None:
     """What a file of one structure calls it, in its own name or its folder's. None for a label map."""
     if len(values) > 1:
         return None
@@ -171,7 +176,7 @@ def _title(file: MaskFile, values: list[int], vocabulary: Vocabulary, *, alone: 
     folder = (file.source.path if file.source.pictures else file.source.path.parent).name
     if not folder.isdecimal() and (value := vocabulary.of_name(folder)) and set(values) <= {1, 255, value}:
         return folder
-    return None if alone else file.rest
+    return file.rest if file.part else None
 
 
 def _narrow(drawing: Drawing, known: np.ndarray) -> None:

@@ -68,6 +68,9 @@ def make_plan(
         _pair(inputs, list(known.values()), [], services, report, ask)
         tasks = [task for task in known.values() if task.masks or task.row.line]
         patients.name_patients(tasks, cases, identity, options, ask)
+    parts = {file.rest for task in tasks if len(task.masks) > 1 for file in task.masks}
+    for task in tasks:
+        task.masks = [file._replace(part=file.rest in parts) for file in task.masks]
     patients.assign_roles(tasks, cases, roles, options)
     counts = Counter(task.name.casefold() for task in tasks)
     for task in (task for task in tasks if counts[task.name.casefold()] > 1):

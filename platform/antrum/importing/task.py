@@ -18,6 +18,8 @@ class MaskFile(NamedTuple):
     source: Source
     rest: str
     """What its name says besides the case: perhaps a structure."""
+    part: bool = False
+    """Whether it, or another case's file with the same `rest`, is one of several, and so no whole label map."""
 
 
 @dataclass
