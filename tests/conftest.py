@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import antrum_workers  # noqa: F401  (before any test loads torch)
 from antrum import Project
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"

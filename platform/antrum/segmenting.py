@@ -48,6 +48,9 @@ def run(model: Segmenter, path: Path, output: Path, options: SegmentOptions, tel
         raise AntrumError(f"{output.name} is no name for the format {format}. Change one of them.")
     if options.volumes and (table := Path(options.volumes)).suffix.lower() != ".csv":
         raise AntrumError(f"the volumes are written as CSV, so end the name {table.name} in .csv.")
+    if format == DATA_SET:
+        nnunet.check_structures(model.structures)
+        nnunet.check_folder(output, model.structures)
     volumes: list[list[object]] = []
 
     def read(job: _Job) -> _Job:
@@ -139,7 +142,8 @@ def _targets(scans: list[Source], found: Found, output: Path, format: str) -> li
 
 
 def _write(format: str, segmentation: Segmentation, scan: Volume, job: _Job, options: SegmentOptions) -> None:
-    with outbox(job.target.parent, overwrite=options.overwrite, depth=1 + (format == DATA_SET)) as folder:
+    depth = 1 + (format == DATA_SET)
+    with formats.writing(format), outbox(job.target.parent, overwrite=options.overwrite, depth=depth) as folder:
         if format == DATA_SET:
             nnunet.write_case(segmentation, scan, job.target.name, folder, test=False)
         elif format == "nifti":
