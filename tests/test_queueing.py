@@ -7,7 +7,7 @@ import making
 from antrum.config import Recipe
 from antrum.imaging.geometry import Geometry
 from antrum.ledger import queue
-from antrum.queueing import choose
+from antrum.queueing import choose, turns
 from making import SHAPE, cut
 
 
@@ -15,9 +15,9 @@ def cohort(project, **counts):
     return [making.case(project, f"{role}{n}", role=role) for role, count in counts.items() for n in range(count)]
 
 
-def picks(project, cases, doubt=None, plane=0, **recipe):
+def picks(project, cases, doubt=None, plane=0, wanted=(1, 2), **recipe):
     doubt = np.linspace(0.1, 0.9, SHAPE[0]) if doubt is None else doubt
-    return choose(project, {case.id: (0, doubt) for case in cases}, plane, Recipe(**recipe), seed=1)
+    return choose(project, {case.id: (0, doubt) for case in cases}, wanted, plane, Recipe(**recipe), seed=1)
 
 
 def test_the_reserved_patients_get_their_share_evenly_through_the_queue(project):
@@ -66,6 +66,7 @@ def test_a_slice_is_offered_again_for_a_structure_that_it_lacks(project):
     (case,) = cohort(project, train=1)
     making.draw(project, case, 1, box=cut(11), scope=[1])
     assert picks(project, [case])[0].box == cut(11)
+    assert picks(project, [case], wanted=[1])[0].box != cut(11)
 
 
 def test_an_excluded_case_is_not_offered(project):
@@ -86,6 +87,20 @@ def test_once_the_likely_slices_are_labelled_the_others_are_offered(project):
     for case in cohort(project, train=1, validation=1):
         making.draw(project, case, 1, box=cut(2))
     assert len(picks(project, [])) >= 3
+
+
+def test_cases_with_no_pseudo_mask_or_the_oldest_have_the_first_turns(project):
+    newer, older, never = cohort(project, train=3)
+    making.pseudo(project, older, 1)
+    making.pseudo(project, newer, 1)
+    with project.ledger.read() as db:
+        assert turns(db, Recipe(), 0) == [never.id, older.id, newer.id]
+
+
+def test_enough_validation_patients_for_the_queue_have_early_turns_and_test_patients_none(project):
+    roles = {case.id: case.role for case in cohort(project, train=4, validation=3, test=2)}
+    with project.ledger.read() as db:
+        assert "".join(roles[case][0] for case in turns(db, Recipe(), 0)) == "tvtvttv"
 
 
 def test_reserved_slices_are_in_the_models_plane(project):

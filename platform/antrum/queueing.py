@@ -1,6 +1,6 @@
 """Choosing the review queue after a round."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from itertools import chain
 from math import ceil
 
@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from antrum.config import Recipe
 from antrum.imaging.box import Box
-from antrum.ledger import cases, queue, revisions, structures
+from antrum.ledger import cases, queue, revisions
 from antrum.ledger.masks import compose, open_slices
 from antrum.ledger.queue import Pick
 from antrum.ledger.records import Case, Revision
@@ -42,17 +42,23 @@ def turns(db: Connection, recipe: Recipe, seed: int) -> list[int]:
 
 
 def choose(
-    services: Services, scores: Mapping[int, tuple[int, Sequence[float]]], plane: int, recipe: Recipe, seed: int
+    services: Services,
+    scores: Mapping[int, tuple[int, Sequence[float]]],
+    wanted: Collection[int],
+    plane: int,
+    recipe: Recipe,
+    seed: int,
 ) -> list[Pick]:
     """The training slices that the model is least sure of, with the reserved patients' share spread among them.
 
     Args:
         scores: by case id, an axis and the model's uncertainty for each slice on it.
+        wanted: the model's structures. A slice that people have labelled for all of them is not offered.
         plane: the upright axis on which reserved patients' slices are taken.
     """
     with services.ledger.read() as db:
         known, masks = cases.listed(db), revisions.by_people(db)
-        wanted, skipped = structures.listed(db), queue.skipped(db)
+        skipped = queue.skipped(db)
 
     def offered(case: Case, axis: int) -> np.ndarray:
         free = open_slices(masks.get(case.id, []), case.shape, wanted, axis)

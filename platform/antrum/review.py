@@ -1,22 +1,20 @@
 """Showing a person part of a scan, and saving what they make of it."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection
 
 from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry
-from antrum.ledger import cases, exclusions, queue, revisions, schema, structures
+from antrum.ledger import cases, exclusions, queue, revisions, structures
 from antrum.ledger.masks import Mask, Origin, among, compose, disputed_slices
 from antrum.ledger.records import Case, Revision
 from antrum.services import Services
 
 REPLACED = "replaced by revision {}, a later save of the same drawing"
-
-_WAITING = update(schema.queue).where(schema.queue.c.state == "open")
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def save(
         revision = revisions.commit(db, case, mask, author=author, key=key, seconds=seconds)
         _replace(db, case, revision, replaces)
         queue.settle(db, case, revision)
-        _close(db, answered, revision)
+        queue.close(db, answered, revision)
     queue_disputes(services, case, revision)
     return revision
 
@@ -154,13 +152,7 @@ def _replace(db: Connection, case: Case, revision: Revision, keys: Iterable[str]
         if not save.excluded:
             reason = REPLACED.format(revision.id)
             exclusions.record(db, case.id, save.id, excluded=True, author=str(revision.author), reason=reason)
-            db.execute(_WAITING.where(schema.queue.c.revision == save.id).values(state="replaced"))
-
-
-def _close(db: Connection, items: Collection[int], revision: Revision) -> None:
-    """Close reviewed items, even with structures left unlabelled, but no dispute that the author had not seen."""
-    seen = func.coalesce(schema.queue.c.revision, 0) <= (revision.parent or 0)
-    db.execute(_WAITING.where(schema.queue.c.id.in_(items), seen).values(state="done", revision=revision.id))
+            queue.withdraw_disputes(db, save)
 
 
 def queue_disputes(services: Services, case: Case, revision: Revision) -> list[Box]:
@@ -170,15 +162,4 @@ def queue_disputes(services: Services, case: Case, revision: Revision) -> list[B
     if boxes := disputed_slices(services.store, history, revision):
         with services.ledger.write() as db:
             queue.add_disputes(db, case, revision, boxes)
-            _reopen(db, revision, boxes)
     return boxes
-
-
-def _reopen(db: Connection, revision: Revision, boxes: Collection[Box]) -> None:
-    """A save may settle one dispute on a slice and raise another. The item that it closed then waits again."""
-    row = schema.queue.c
-    closed = select(row.id, row.box).where(
-        row.revision == revision.id, row.reason == queue.DISPUTE, row.state == "done"
-    )
-    again = [item.id for item in db.execute(closed) if Box.from_json(item.box) in boxes]
-    db.execute(update(schema.queue).where(row.id.in_(again)).values(state="open"))

@@ -19,7 +19,8 @@ from running import antrum
 
 HEAD = """
 import sys, ray
-print(ray.init("local", include_dashboard=True, dashboard_port=int(sys.argv[1]), object_store_memory=2**27).dashboard_url, flush=True)
+head = ray.init("local", include_dashboard=True, dashboard_port=int(sys.argv[1]), object_store_memory=2**27)
+print(head.dashboard_url, flush=True)
 sys.stdin.read()
 """
 

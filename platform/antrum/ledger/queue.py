@@ -1,10 +1,10 @@
 """The slices that wait for a person."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from antrum.imaging.box import Box
 from antrum.ledger import revisions, structures
@@ -13,6 +13,8 @@ from antrum.ledger.records import Case, QueueItem, Revision
 from antrum.ledger.schema import cases, queue
 
 DISPUTE = "Two people labelled some of these voxels differently. Decide between them."
+
+_WAITING = update(queue).where(queue.c.state == "open")
 
 
 class Pick(NamedTuple):
@@ -38,16 +40,30 @@ def skipped(db: Connection) -> dict[int, list[Box]]:
 
 def refill(db: Connection, picks: Iterable[Pick], job: str | None = None) -> None:
     """Replace what is still open, but for disputes. A test patient's slices are always drawn blind."""
-    db.execute(update(queue).where(queue.c.state == "open", queue.c.revision.is_(None)).values(state="replaced"))
+    db.execute(_WAITING.where(queue.c.revision.is_(None)).values(state="replaced"))
     for pick in picks:
         _add(db, pick, job=job)
 
 
 def add_disputes(db: Connection, case: Case, revision: Revision, boxes: Iterable[Box]) -> None:
     """Queue the slices on which `revision` is disputed, for someone to settle. Doing it again changes nothing."""
-    known = db.scalars(select(queue.c.box).where(queue.c.revision == revision.id, queue.c.reason == DISPUTE))
-    for box in sorted(set(boxes).difference(map(Box.from_json, known))):
-        _add(db, Pick(case, box, DISPUTE), revision=revision.id)
+    own = select(queue).where(queue.c.revision == revision.id, queue.c.reason == DISPUTE)
+    known = {Box.from_json(row.box): row.id for row in db.execute(own)}
+    for box in sorted(set(boxes)):
+        if box in known:  # a save may settle one dispute on a slice and raise another
+            db.execute(update(queue).where(queue.c.id == known[box], queue.c.state == "done").values(state="open"))
+        else:
+            _add(db, Pick(case, box, DISPUTE), revision=revision.id)
+
+
+def withdraw_disputes(db: Connection, revision: Revision) -> None:
+    db.execute(_WAITING.where(queue.c.revision == revision.id).values(state="replaced"))
+
+
+def close(db: Connection, items: Collection[int], revision: Revision) -> None:
+    """Close reviewed items, even with structures left unlabelled, but no dispute that the author had not seen."""
+    seen = func.coalesce(queue.c.revision, 0) <= (revision.parent or 0)
+    db.execute(_WAITING.where(queue.c.id.in_(items), seen).values(state="done", revision=revision.id))
 
 
 def _add(db: Connection, pick: Pick, **columns: object) -> None:
@@ -56,7 +72,7 @@ def _add(db: Connection, pick: Pick, **columns: object) -> None:
 
 
 def skip(db: Connection, item: int) -> None:
-    db.execute(update(queue).where(queue.c.id == item, queue.c.state == "open").values(state="skipped"))
+    db.execute(_WAITING.where(queue.c.id == item).values(state="skipped"))
 
 
 def settle(db: Connection, case: Case, revision: Revision) -> None:
@@ -70,5 +86,5 @@ def settle(db: Connection, case: Case, revision: Revision) -> None:
         box = Box.from_json(row.box)
         answers = [r for r in people if any(part.box.holds(box) for part in r.parts)]
         complete = wanted <= {structure for answer in answers for structure in answer.structures}
-        if complete and revision.id in {r.id for r in answers} and (row.revision or 0) <= (revision.parent or 0):
-            db.execute(update(queue).where(queue.c.id == row.id).values(state="done", revision=revision.id))
+        if complete and revision.id in {r.id for r in answers}:
+            close(db, [row.id], revision)

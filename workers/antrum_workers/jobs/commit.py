@@ -22,7 +22,7 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
     picks = []
     if job.kind == "round":
         scores = {case: (mask.axis, mask.scores) for case, mask in manifest.pseudo.items()}
-        picks = choose(services, scores, manifest.plane, job.request.recipe, seed=version)
+        picks = choose(services, scores, manifest.structures, manifest.plane, job.request.recipe, seed=version)
     outcome = Outcome(
         version=version,
         model_uri=f"models:/{services.settings.name}/{version}",
