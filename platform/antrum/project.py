@@ -28,7 +28,7 @@ from antrum.reports import Report, Tell
 from antrum.services import Services, find_project, located
 
 if TYPE_CHECKING:
-    from antrum.importing.run import Ask
+    from antrum.importing.options import Ask
     from antrum.scoring import ModelName, Scored
     from antrum.training import Outcome, Progress
 

@@ -147,7 +147,7 @@ def _write(format: str, segmentation: Segmentation, scan: Volume, job: _Job, opt
         if format == DATA_SET:
             nnunet.write_case(segmentation, scan, job.target.name, folder, test=False)
         elif format == "nifti":
-            nifti.write(segmentation.mask, folder / job.target.name)
+            nifti.write(segmentation.mask, folder / job.target.name, by_model=True)
         else:
             formats.write_mask(format, segmentation, folder / job.target.name[: -len(formats.WRITTEN[format]) or None])
     if format in formats.NEED_A_REGULAR_GRID and (note := resampling_note(scan.geometry)):

@@ -115,3 +115,13 @@ def test_segment_replaces_neither_a_scan_nor_an_edited_mask(trained, scans, tmp_
 def test_an_unknown_model_is_a_clear_error(trained, scans, tmp_path, model):
     with pytest.raises(AntrumError, match=r"7|challenger|other|/no/such"):
         trained.segment(scans, tmp_path / "masks", model=model)
+
+
+@pytest.mark.parametrize("name", ["phantom-005.nii.gz", "phantom-005.seg.nrrd", "phantom-005.dcm"])
+def test_a_models_mask_comes_back_as_a_persons_only_if_confirmed(trained, sources, tmp_path, name):
+    trained.segment(sources / "test" / "images", tmp_path / name)
+    with pytest.raises(AntrumError, match="a model made it"):
+        trained.import_files(labels=tmp_path / name, coverage="dense")
+    assert trained.history("phantom-005").revisions == []
+    trained.import_files(labels=tmp_path / name, coverage="dense", confirm="all")
+    assert trained.mask("phantom-005").labels.any()

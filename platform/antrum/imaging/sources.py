@@ -11,6 +11,9 @@ from antrum.imaging.geometry import Geometry, Volume
 
 Millimetres = tuple[float, float, float]
 
+MODEL_MARK = "made by a model in Antrum"
+"""In the header of a mask that is not wholly people's, so that it cannot come back as theirs."""
+
 
 @dataclass(frozen=True)
 class Series:
@@ -99,6 +102,8 @@ class Layer:
     slices: tuple[int, ...] | None = None
     """The only slices that the files hold, if not all."""
     note: str | None = None
+    by_model: bool = False
+    """Whether the header says so, as by `MODEL_MARK`. An editor that saves the file anew drops that."""
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,11 @@ def changes(errand: Errand, store: Store, drawing: Drawing, geometry: Geometry, 
     if edit := edited_export(errand, store, drawing, geometry):
         parts = confirmed(errand, drawing, edit, geometry, notes)
         return [Change(prefix + how + key, edit.scope, own, edit.basis) for key, own in parts.items() if own]
-    if options.confirm:
+    if drawing.by_model and (options.confirm or "").strip().lower() != "all":
+        raise AntrumError(
+            "this mask's header says that a model made it. If a person has checked all of it, give --confirm all."
+        )
+    if options.confirm and not drawing.by_model:
         raise AntrumError("--confirm is for edited exports, and this case was never exported. Leave it out.")
     return _drawn_anew(errand, store, drawing, geometry, prefix + how, notes)
 

@@ -37,6 +37,7 @@ class Drawing:
     known: np.ndarray | None = None
     """Which voxels the files hold a label for, if they say."""
     notes: list[str] = field(default_factory=list)
+    by_model: bool = False
 
 
 def limited(labels: np.ndarray, scope: Collection[int]) -> np.ndarray:
@@ -113,6 +114,7 @@ def read_drawing(errand: Errand, scan: Volume) -> Drawing:
             drawing.unsure |= (spoken - drawn) & (errand.late if is_map and len(spoken) > 1 else spoken)
             drawing.scope |= spoken & vocabulary.only
             drawing.drawn |= drawn
+            drawing.by_model |= layer.by_model
             drawing.files[-1] |= spoken
             _lay(drawing.labels, layer.labels, meanings, vocabulary.priority, overlaps)
             if layer.slices is not None:

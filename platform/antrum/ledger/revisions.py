@@ -102,7 +102,7 @@ def draft(
         box = Box.from_json(given)
         labels = _checked(case, box, sent, scope)
         before = compose(store, seen, box, pseudo=saw_pseudo)
-        shown = np.logical_or.reduce([before.covers(structure) for structure in scope])
+        shown = np.logical_or.reduce([before.covers(structure) for structure in scope]) if seen else np.False_
         differs = (labels != before.labels) & ((labels > 0) | among(before.labels, scope))
         edits = differs | ~shown
         present = tuple(structure for structure in scope if (labels == structure).any())

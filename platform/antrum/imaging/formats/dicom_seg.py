@@ -46,6 +46,7 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
         size, count = (dataset.Rows, dataset.Columns), int(dataset.get("NumberOfFrames") or 1)
         check_shape(size)
         names = {int(segment.SegmentNumber): _name(segment) for segment in dataset.SegmentSequence}
+        by_model = any(text(segment, "SegmentAlgorithmType") == "AUTOMATIC" for segment in dataset.SegmentSequence)
         one_map, full = dataset.SegmentationType == "LABELMAP", dataset.get("MaximumFractionalValue")
         planes: dict[int, list[Plane]] = defaultdict(list)
         numbers: dict[int, list[int]] = defaultdict(list)
@@ -67,7 +68,7 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
         labels = whole_labels(frames / np.float32(full) if dataset.SegmentationType == "FRACTIONAL" else frames)
         mask = _with_empty_frames(Volume(labels, geometry), scan.geometry)
         aligned = align(mask, scan.geometry, ignore_geometry=reading.ignore_geometry)
-        yield Layer(aligned.labels, own, note=aligned.note)
+        yield Layer(aligned.labels, own, note=aligned.note, by_model=by_model)
 
 
 def _frame(dataset: pydicom.Dataset, number: int) -> np.ndarray:
