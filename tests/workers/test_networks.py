@@ -7,7 +7,7 @@ from torch import nn
 from antrum.errors import AntrumError
 from antrum_workers.hardware import mixed_precision
 from antrum_workers.networks import NETWORKS, build
-from antrum_workers.networks.layers import BatchNorm, Conv3d
+from antrum_workers.networks.layers import BatchNorm, Conv3d, for_prediction
 from workers import toys
 
 
@@ -39,6 +39,14 @@ def test_every_weight_gets_a_gradient(plan, device):
 def test_a_trained_networks_answer_does_not_depend_on_the_rest_of_the_batch(plan):
     network, images = build(plan, 3).eval(), inputs(plan, 3)
     torch.testing.assert_close(network(images[:1]), network(images)[:1])
+
+
+def test_folding_the_norms_changes_neither_the_answer_nor_the_network(plan):
+    network, images = build(plan, 3), inputs(plan, 2)
+    network(3 * images + 1)  # so that the norms' statistics are not the identity
+    expected = network.eval()(images)
+    torch.testing.assert_close(for_prediction(network)(images), expected)
+    assert network(images).equal(expected)
 
 
 def test_the_head_has_one_row_for_each_class(plan):

@@ -12,12 +12,15 @@ from antrum.imaging.geometry import Volume
 from antrum_workers.hardware import device_of, keep_freed_memory, mixed_precision
 from antrum_workers.inference.cleaning import clean
 from antrum_workers.inference.model import Model
+from antrum_workers.networks.layers import for_prediction
 from antrum_workers.transforms.frame import Frame, along, network_input
 
 PASS_VALUES = 2**25
 """The most values in the widest layer of one pass of a 3D network: 128 MB, of which a few are alive at once."""
 SLICE_PASS_VALUES = 2**22
 """The same for a 2D network, which loses nothing by small passes that stay in the processor's cache."""
+GPU_BYTES_A_VALUE = 128
+"""On a GPU, a pass may be as large as this allows of its memory."""
 SLAB_VALUES = 2**26
 """The most logits held at once for a 3D network. A long scan is done in slabs."""
 
@@ -25,11 +28,15 @@ SLAB_VALUES = 2**26
 class Predictor:
     def __init__(self, model: Model) -> None:
         keep_freed_memory()
-        self.model = model
+        self.model, self._network = model, for_prediction(model.network)
         self.structures = model.structures
         self.modality = model.plan.modality
         self._values = np.array([0, *model.structures], np.uint8)
         self._width = max(model.plan.widths[0], len(self._values))
+        self._device = device_of(model.network)
+        self._pass_values = PASS_VALUES if model.plan.dimensions == 3 else SLICE_PASS_VALUES
+        if self._device.type == "cuda":
+            self._pass_values = min(torch.cuda.mem_get_info(self._device)[1] // GPU_BYTES_A_VALUE, 2**28)
 
     def segment(self, scan: Volume, uncertainty: np.ndarray | None = None) -> np.ndarray:
         """The scan's mask on its own grid: uint8, in the structures' values.
@@ -39,7 +46,7 @@ class Predictor:
         """
         frame = Frame.of(scan, self.model.plan)
         labels = np.zeros(scan.geometry.shape, np.uint8)
-        for slices, logits in self._slabs(frame, frame.image(scan.voxels)):
+        for slices, logits in self._slabs(frame, frame.image(scan.voxels, self._device)):
             frame.view(labels)[slices] = self._values[logits.max(0).indices.byte().cpu().numpy()]
             if uncertainty is not None:
                 logs = logits.contiguous().log_softmax(0)
@@ -51,10 +58,10 @@ class Predictor:
     @torch.inference_mode()
     def _slabs(self, frame: Frame, image: Tensor) -> Iterator[tuple[slice, Tensor]]:
         """Runs of the cropped scan's slices, with their logits (classes, slices, rows, columns) on the scan's grid."""
-        plan, back, side = self.model.plan, frame.backward(), frame.side().expand(len(image), -1, -1)
+        plan, back, side = self.model.plan, frame.backward(), frame.side().to(image.device).expand(len(image), -1, -1)
         count, area = frame.crop.shape[0], max(image[0].numel(), frame.crop.shape[1] * frame.crop.shape[2])
         if plan.dimensions == 2:
-            run, halo = max(1, SLICE_PASS_VALUES // (self._width * area)), plan.patch[0] // 2
+            run, halo = max(1, self._pass_values // (self._width * area)), plan.patch[0] // 2
             image = pad(image, (0, 0, 0, 0, halo, halo))
         else:
             most = SLAB_VALUES * min(count, len(image)) // (len(self._values) * area * len(image))
@@ -74,13 +81,14 @@ class Predictor:
 
     def _run(self, images: Tensor, sides: Tensor) -> Tensor:
         """The network's logits for inputs of any size: at once if memory allows, else window by window."""
-        plan, network = self.model.plan, self.model.network
-        device, size = device_of(network), images.shape[-plan.dimensions :]
-        inputs = network_input(images.to(device).float(), sides.to(device), plan.dimensions)
+        plan, network = self.model.plan, self._network
+        device, size = self._device, images.shape[-plan.dimensions :]
+        inputs = network_input(images.float(), sides, plan.dimensions)
         extra = [-length % multiple for length, multiple in zip(size, plan.multiple, strict=True)]
         inputs = pad(inputs, [n for more in reversed(extra) for n in (more // 2, more - more // 2)])
         window = np.array(inputs.shape[2:])
-        while window.prod() * self._width > PASS_VALUES and (window > plan.patch[-plan.dimensions :]).any():
+        most = max(PASS_VALUES, self._pass_values)
+        while window.prod() * self._width > most and (window > plan.patch[-plan.dimensions :]).any():
             axis = np.argmax(window / plan.patch[-plan.dimensions :])
             window[axis] -= plan.multiple[axis]
         with mixed_precision(device):

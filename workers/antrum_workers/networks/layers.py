@@ -1,10 +1,12 @@
 """Torch's own layers, steered off the paths on which a narrow network is slow on a CPU. Their weights are the same."""
 
+from copy import deepcopy
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import batch_norm
+from torch.nn.utils import fuse_conv_bn_eval
 
 
 class Conv3d(nn.Conv3d):
@@ -57,3 +59,19 @@ class BatchNorm(nn.modules.batchnorm._BatchNorm):
         mean.copy_(means.view(run, -1).mean(0))
         variance.copy_(variances.view(run, -1).mean(0))
         return wide.view(last.shape).movedim(-1, 1)
+
+
+class Block(nn.Sequential):
+    """A convolution, its norm and a ReLU."""
+
+    def __init__(self, convolution: nn.Conv2d | nn.Conv3d) -> None:
+        super().__init__(convolution, BatchNorm(convolution.out_channels), nn.ReLU())
+
+
+def for_prediction(network: nn.Module) -> nn.Module:
+    """A copy in which each block's norm is folded into its convolution."""
+    network = deepcopy(network).eval().requires_grad_(False)
+    for block in [layer for layer in network.modules() if isinstance(layer, Block)]:
+        layers: Any = block[0], block[1]
+        block[0], block[1], block[2] = fuse_conv_bn_eval(*layers), nn.Identity(), nn.ReLU(inplace=True)
+    return network

@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from antrum_workers.networks.layers import BatchNorm, Conv3d, Head
+from antrum_workers.networks.layers import Block, Conv3d, Head
 from antrum_workers.plan import Plan
 
 LAYERS: dict[int, tuple[Any, Any]] = {2: (nn.Conv2d, nn.ConvTranspose2d), 3: (Conv3d, nn.ConvTranspose3d)}
@@ -19,7 +19,7 @@ class UNet(nn.Module):
         convolution, transposed = LAYERS[plan.dimensions]
 
         def block(inputs: int, outputs: int, stride: int | tuple[int, ...] = 1) -> nn.Module:
-            return nn.Sequential(convolution(inputs, outputs, 3, stride, 1, bias=False), BatchNorm(outputs), nn.ReLU())
+            return Block(convolution(inputs, outputs, 3, stride, 1, bias=False))
 
         levels = list(zip(pairwise(plan.widths), plan.strides, strict=True))
         self.stem = block(plan.channels, plan.widths[0])

@@ -70,13 +70,18 @@ def fit(
     *,
     validation: Sequence[Batch] = (),
     report: Callable[[Progress], None] = lambda _: None,
+    compiled: bool | None = None,
 ) -> Progress:
-    """Train `network` in place until the budget is spent. `step` runs it on a fresh batch and returns the loss."""
+    """Train `network` in place until the budget is spent. `step` runs it on a fresh batch and returns the loss.
+
+    On a GPU the network is `compiled`, by default if the budget is long enough to gain by it.
+    """
     device = device_of(network)
     parallel = distributed.is_initialized() and distributed.get_world_size() > 1
     trained: nn.Module = nn.parallel.DistributedDataParallel(network) if parallel else network
-    long = (budget.seconds or 0) >= COMPILED_FROM_SECONDS or (budget.steps or 0) >= COMPILED_FROM_STEPS
-    if long and can_compile(device):
+    if compiled is None:
+        compiled = (budget.seconds or 0) >= COMPILED_FROM_SECONDS or (budget.steps or 0) >= COMPILED_FROM_STEPS
+    if compiled and can_compile(device):
         trained = cast(nn.Module, torch.compile(trained, dynamic=False))
     keep_freed_memory()
     torch.backends.cudnn.benchmark = True  # every batch has one shape

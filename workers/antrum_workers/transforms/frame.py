@@ -79,16 +79,19 @@ class Frame:
         """The cropped part of an array on the scan's grid, in the model's axis order. Writing to it writes through."""
         return turned(array, self.orientation, self.plan.plane)[self.crop.slices]
 
-    def image(self, voxels: np.ndarray) -> Tensor:
+    def image(self, voxels: np.ndarray, device: torch.device | None = None) -> Tensor:
         """The scan on the model's grid, standardised, as float16 to halve its memory."""
         plan, view = self.plan, self.view(voxels)
         forward = [None if to is None else interpolation(own, to) for own, to in self._axes()]
-        slabs = []
+        shape = [len(own if to is None or axis == 0 else to) for axis, (own, to) in enumerate(self._axes())]
+        image = torch.empty(shape, dtype=torch.float16, device=device)
+        gain, offset = self.scale.gain / plan.deviation, (self.scale.offset - plan.mean) / plan.deviation
+        window = [(edge - plan.mean) / plan.deviation for edge in plan.window]
+        plain = view.dtype if view.dtype in (np.int16, np.uint8) else np.float32
         for first in range(0, len(view), run := max(1, 2**22 // view[0].size)):
-            slab = torch.from_numpy(self.scale(view[first : first + run])).clamp_(*plan.window)
-            slab = slab.sub_(plan.mean).div_(plan.deviation)
-            slabs.append(along(along(slab, 1, forward[1]), 2, forward[2]).half())
-        image = torch.cat(slabs)
+            slab = torch.from_numpy(view[first : first + run].astype(plain, order="C")).to(device).float()
+            slab = slab.mul_(gain).add_(offset).clamp_(*window)
+            image[first : first + run] = along(along(slab, 1, forward[1]), 2, forward[2])
         if forward[0] is None:
             return image
         return torch.cat([along(rows.float(), 0, forward[0]).half() for rows in image.split(32, 1)], 1)

@@ -1,0 +1,1 @@
+"""Antrum beside its baselines. See docs/performance.md."""
