@@ -20,7 +20,7 @@ from torch import Tensor, nn
 from antrum.imaging.geometry import Geometry, Volume
 from antrum_workers.inference.model import Model
 from antrum_workers.inference.predictor import Predictor
-from antrum_workers.losses import LOSSES
+from antrum_workers.losses import planned_loss
 from antrum_workers.plan import Plan
 from antrum_workers.training import loop
 from antrum_workers.training.patches import Sampler
@@ -92,7 +92,7 @@ def own(model: Model, example: Example, steps: int, device: torch.device) -> tup
         def step(network: nn.Module) -> Tensor:
             marks.append(time.perf_counter())
             inputs, allowed = sampler()
-            return LOSSES[model.plan.loss](network(inputs), allowed)
+            return planned_loss(model.plan, network(inputs), allowed)
 
         loop.fit(model.network, step, loop.Budget(steps=2 * steps), model.plan.learning_rate, compiled=True)
     predictor = Predictor(model)

@@ -62,6 +62,15 @@ def test_true_specks_on_validation_are_kept():
     assert chosen(body | speck, body | speck, EVERYWHERE).island == 0
 
 
+def test_a_detached_thin_wall_is_kept_although_dice_would_gain_by_dropping_it():
+    body, speck = body_and_speck()
+    truth, wall = body.copy(), np.zeros_like(body)
+    truth[0, 0, -1] = wall[0, 0, -1] = True
+    labels = (body | speck).astype(np.uint8)
+    assert best_cleaning([Tally.of(labels, 1, truth, EVERYWHERE, 1)]).island > 8
+    assert best_cleaning([Tally.of(labels, 1, truth, EVERYWHERE, 1, wall)]).island < 8
+
+
 def test_specks_where_nobody_labelled_decide_nothing():
     body, speck = body_and_speck()
     assert chosen(body | speck, body, ~speck).island == 0

@@ -9,7 +9,7 @@ import torch
 
 from antrum.imaging.geometry import Geometry, Volume
 from antrum_workers.inference.model import Model
-from antrum_workers.losses import LOSSES
+from antrum_workers.losses import planned_loss
 from antrum_workers.plan import Plan
 from antrum_workers.training import loop
 from antrum_workers.training.patches import Sampler
@@ -91,7 +91,7 @@ def fitted(folder, dimensions, steps, *, seed=0, device=CPU, **changes):
 
     def step(network):
         inputs, allowed = sampler()
-        return LOSSES[model.plan.loss](network(inputs), allowed)
+        return planned_loss(model.plan, network(inputs), allowed)
 
     loop.fit(model.network, step, loop.Budget(steps=steps), model.plan.learning_rate)
     return model

@@ -34,6 +34,8 @@ class Plan:
     learning_rate: float
     mirror: tuple[int, ...] | None = None
     """The class that each class becomes when left and right are swapped, or None if patches are never mirrored."""
+    walls: tuple[int, ...] = ()
+    """The classes that are bone with a few thin walls. Those count for more in training, and keep their pixels."""
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Plan":
@@ -46,7 +48,7 @@ class Plan:
     def framing(self) -> tuple[object, ...]:
         """All that decides how a scan is prepared for the network."""
         intensities = self.modality, self.window, self.mean, self.deviation
-        return self.plane, self.dimensions, self.spacing, self.crop_to_body, *intensities
+        return self.plane, self.dimensions, self.spacing, self.crop_to_body, self.walls, *intensities
 
     @property
     def channels(self) -> int:
@@ -65,7 +67,8 @@ class Plan:
         widths = "-".join(map(str, self.widths))
         batches = f"batches of {self.batch} patches of {patch} at {spacing} mm"
         mirrored = ", mirrored with left and right structures swapped" if self.mirror else ""
-        return f"{kind} {self.network} of widths {widths}, {batches}{mirrored}"
+        walls = ", with extra weight on thin walls" if self.walls else ""
+        return f"{kind} {self.network} of widths {widths}, {batches}{mirrored}{walls}"
 
 
 def model_axes(plane: int) -> tuple[int, ...]:

@@ -13,6 +13,8 @@ CANDIDATE_SHARES = (0, 0.001, 0.01, 0.05, 0.25)
 
 LEAST_GAIN = 0.001
 """In mean Dice. A smaller gain is not worth the risk to a thin wall or an air cell."""
+MOST_WALLS_LOST = 0.01
+"""Of the thin walls that were found. They are too few voxels for Dice to miss them."""
 
 
 class Cleaning(NamedTuple):
@@ -65,7 +67,7 @@ def clean(labels: np.ndarray, cleanings: Mapping[int, Cleaning], voxel_volume: f
 class _Pieces(NamedTuple):
     volumes: np.ndarray
     counts: np.ndarray
-    """(2, pieces): how many of each one's voxels people have labelled, and how many of those as the structure."""
+    """(3, pieces): how many of each one's voxels people have labelled: at all, as the structure, as its thin walls."""
 
 
 class Tally(NamedTuple):
@@ -77,7 +79,13 @@ class Tally(NamedTuple):
 
     @classmethod
     def of(
-        cls, labels: np.ndarray, structure: int, truth: np.ndarray, covered: np.ndarray, voxel_volume: float
+        cls,
+        labels: np.ndarray,
+        structure: int,
+        truth: np.ndarray,
+        covered: np.ndarray,
+        voxel_volume: float,
+        walls: np.ndarray | None = None,
     ) -> "Tally | None":
         """None if there is nothing to keep or to drop."""
         truth = truth & covered
@@ -85,16 +93,18 @@ class Tally(NamedTuple):
             return None
 
         def counted(pieces: np.ndarray, sizes: np.ndarray) -> _Pieces:
-            counts = [np.bincount(pieces[where[box.slices]], minlength=len(sizes)) for where in (covered, truth)]
+            wheres = covered, truth, np.broadcast_to(False, truth.shape) if walls is None else walls
+            counts = [np.bincount(pieces[where[box.slices]], minlength=len(sizes)) for where in wheres]
             return _Pieces(sizes[1:] * voxel_volume, np.array(counts)[:, 1:])
 
         islands, holes = (counted(*find(labels[box.slices], structure)) for find in (_islands, _holes))
         return cls(islands, holes, int(truth.sum()))
 
     def dice(self, cleaning: Cleaning) -> float:
+        """Zero for a cleaning that loses thin walls."""
         kept = self.islands.counts[:, _kept(self.islands.volumes, cleaning.island)].sum(1)
-        scored, right = kept + self.holes.counts[:, self.holes.volumes < cleaning.hole].sum(1)
-        return 2 * right / (scored + self.true)
+        scored, right, _ = kept + self.holes.counts[:, self.holes.volumes < cleaning.hole].sum(1)
+        return 2 * right / (scored + self.true) * (kept[2] >= (1 - MOST_WALLS_LOST) * self.islands.counts[2].sum())
 
 
 def best_cleaning(tallies: Sequence[Tally]) -> Cleaning:

@@ -13,6 +13,7 @@ from antrum_workers.inference.cleaning import Tally, best_cleaning, clean
 from antrum_workers.inference.model import Model
 from antrum_workers.inference.predictor import Predictor
 from antrum_workers.jobs.team import Team
+from antrum_workers.transforms.walls import thin_in_plane
 
 
 class Validation:
@@ -31,7 +32,13 @@ class Validation:
             scan, truth = self._store.get_scan(entry.case.scan), evaluation.reference(self._store, entry)
             labels, volume = predictor.segment(scan), scan.geometry.voxel_volume
             self._raw[entry.case.id] = zstandard.compress(labels.data, 1)
-            return {v: Tally.of(labels, v, truth.labels == v, truth.covers(v), volume) for v in model.structures}
+            tallies = {}
+            for number, value in enumerate(model.structures, start=1):
+                drawn, covered, thin = truth.labels == value, truth.covers(value), None
+                if number in model.plan.walls:
+                    thin = thin_in_plane(drawn, drawn | ~covered, scan.geometry.orientation.axes[model.plan.plane])
+                tallies[value] = Tally.of(labels, value, drawn, covered, volume, thin)
+            return tallies
 
         tallies = self._team.shared("choosing post-processing", tally, self._entries)
         best = {value: best_cleaning([t for case in tallies if (t := case[value])]) for value in model.structures}

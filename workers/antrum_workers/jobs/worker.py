@@ -24,7 +24,7 @@ from antrum_workers.jobs.examples import Examples
 from antrum_workers.jobs.messages import Manifest, Order, PseudoMask
 from antrum_workers.jobs.team import Team
 from antrum_workers.jobs.validation import Validation
-from antrum_workers.losses import LOSSES
+from antrum_workers.losses import planned_loss
 from antrum_workers.training import loop
 from antrum_workers.training.patches import Batch, Sampler
 from antrum_workers.training.planner import make_plan
@@ -181,11 +181,11 @@ class Worker:
         later: loop.Budget | None = None,
     ) -> None:
         seed = int(np.random.SeedSequence([self.order.recipe.seed, self.team.rank, self.steps]).generate_state(1)[0])
-        sampler, loss = Sampler(groups, model.plan, seed, self.device), LOSSES[model.plan.loss]
+        sampler = Sampler(groups, model.plan, seed, self.device)
 
         def step(network: nn.Module) -> Tensor:
             inputs, allowed = sampler()
-            return loss(network(inputs), allowed)
+            return planned_loss(model.plan, network(inputs), allowed)
 
         def report(now: loop.Progress) -> None:
             left = now.seconds * (1 - now.spent) / now.spent

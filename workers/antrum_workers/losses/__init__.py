@@ -9,5 +9,12 @@ from collections.abc import Callable
 from torch import Tensor
 
 from antrum_workers.losses.dice_ce import dice_ce
+from antrum_workers.losses.walls import missed_walls
+from antrum_workers.plan import Plan
 
 LOSSES: dict[str, Callable[[Tensor, Tensor], Tensor]] = {"dice_ce": dice_ce}
+
+
+def planned_loss(plan: Plan, logits: Tensor, allowed: Tensor) -> Tensor:
+    loss = LOSSES[plan.loss](logits, allowed)
+    return loss + missed_walls(logits, allowed, plan.walls) if plan.walls else loss

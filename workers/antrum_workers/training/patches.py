@@ -15,7 +15,7 @@ from antrum_workers.training.prepared import Prepared
 from antrum_workers.transforms.augment import neighbours, random_warp, vary_intensity
 from antrum_workers.transforms.frame import network_input
 
-ON_STRUCTURE = (True, False)
+ON_STRUCTURE = (True, True, True, False)
 """The turn in which a group's patches are centred near a structure, or anywhere that is labelled."""
 
 
@@ -121,7 +121,7 @@ class Sampler:
         scan = self._groups[which][rng.choice(len(weights), p=weights / weights.sum())]
         voxels = scan.structures[rng.integers(len(scan.structures))] if on_structure else scan.labelled
         centre = self._start(voxels[rng.integers(len(voxels))], np.array(scan.shape)) + (self._patch - 1) / 2
-        warp = random_warp(rng, np.array(plan.spacing), plan.dimensions) if self._augment else np.eye(3)
+        warp = random_warp(rng, plan) if self._augment else np.eye(3)
         if mirrored := bool(self._augment and plan.mirror and rng.random() < 0.5):
             warp[:, self._across] *= -1
         return _Place(scan, centre, warp, mirrored)

@@ -34,14 +34,23 @@ SIZES = {
         Size(1000, (32, 64, 128, 256, 320, 320, 320), 512 * 512, 12, 2e-3),
     ),
     3: (
-        Size(0, (8, 24, 48, 96), 32 * 40 * 40, 2, 1e-2),
-        Size(4, (16, 32, 48, 96), 32 * 40 * 40, 2, 1e-2),
+        Size(0, (8, 24, 48, 96), 32 * 36 * 32, 2, 1e-2),
+        Size(20, (16, 32, 48, 96), 32 * 40 * 40, 2, 1e-2),
         Size(60, (16, 32, 64, 128, 192), 64**3, 2, 5e-3),
         Size(2000, (32, 64, 128, 256, 320, 320), 128**3, 2, 2e-3),
     ),
 }
 
+WALL_SIZE = Size(0, (16, 32, 48, 64), 96 * 96, 6, 1e-2)
+"""In place of the smallest 2D size where all structures are thin bone, which needs detail more than context."""
+BONE_HU = 150.0
+"""A structure whose mean is above this is bone."""
+WALL_SHARES = (0.003, 0.15)
+"""Of a bone's voxels. Fewer thin ones are stray pixels, and more count enough in its Dice as they are."""
+
 SURVEYED_SCANS = 24
+WALL_SLICES = 16
+"""About how many of a scan's slices are searched for thin walls."""
 CONTEXT_SLICES = 3
 DENSE_RUN = 8
 """A 3D network needs labels on at least this many slices in a row."""
@@ -67,6 +76,8 @@ class Survey:
     """From the box around the structures."""
     mismatches: np.ndarray
     """See `antrum_workers.training.symmetry`."""
+    bone: np.ndarray
+    """(2, structures): of each one that is bone, how many voxels were looked at, and how many of them are thin."""
 
     @classmethod
     def of(cls, example: Example, modality: str) -> "Survey | None":
@@ -85,6 +96,7 @@ class Survey:
         plane = min(range(3), key=lambda axis: (labelled.any(others[axis]).mean(), axis != acquired))
         solid = np.convolve(labelled.mean(others[plane]) > 0.5 * labelled.mean(others[plane]).max(), np.ones(DENSE_RUN))
         classes = np.where(foreground[box.slices], codes[box.slices] - 1, 0)
+        count = example.allowed.shape[1] - 1
         around = body or Box.whole(voxels.shape)
         sides = around.start[2] - box.start[2], around.stop[2] - box.start[2]
         return cls(
@@ -95,8 +107,21 @@ class Survey:
             drawn=int(foreground.any(others[plane]).sum()),
             dense=bool(solid.max() >= DENSE_RUN),
             intensities=sample(scale(voxels[box.grown((2, 2, 2), voxels.shape).slices])),
-            mismatches=mismatches(classes, example.allowed.shape[1] - 1, sides),
+            mismatches=mismatches(classes, count, sides),
+            bone=_bone(example, codes, voxels, scale, box, plane) if modality == "ct" else np.zeros((2, count)),
         )
+
+
+def _bone(example: Example, codes: np.ndarray, voxels: np.ndarray, scale: Scale, box: Box, plane: int) -> np.ndarray:
+    near = box.grown((1, 1, 1), codes.shape).slices
+    codes, voxels = (array[near].transpose(model_axes(plane)) for array in (codes, voxels))
+    drawn = np.flatnonzero((codes > 1).any((1, 2)))
+    codes, voxels = (array[drawn[:: 1 + len(drawn) // WALL_SLICES]] for array in (codes, voxels))
+    counts = np.zeros((2, example.allowed.shape[1] - 1))
+    for structure in range(counts.shape[1]):
+        if (mask := codes == 2 + structure).any() and scale(voxels[mask]).mean() > BONE_HU:
+            counts[:, structure] = mask.sum(), example.walls(codes, 1 + structure).sum()
+    return counts
 
 
 def make_plan(
@@ -124,6 +149,10 @@ def make_plan(
         dense = sum(survey.drawn for survey in surveys if survey.dense) >= planes.total() / 2
         dimensions = 3 if dense and spacing.max() <= MOST_ANISOTROPY * spacing.min() else 2
     size = [size for size in SIZES[dimensions] if size.core_minutes <= core_minutes][-1]
+    bone, thin = np.sum([survey.bone for survey in surveys], axis=0)
+    walled = (thin > WALL_SHARES[0] * bone) & (thin < WALL_SHARES[1] * bone)
+    if walled.all() and size == SIZES[2][0]:
+        size = WALL_SIZE
     patch, strides = _patch_and_strides(shape[-dimensions:], spacing[-dimensions:], size)
     intensities = np.concatenate([survey.intensities[:: len(surveys)] for survey in surveys])
     low, high = np.percentile(intensities, (0.2, 99.8)).tolist()
@@ -145,6 +174,7 @@ def make_plan(
         loss="dice_ce",
         learning_rate=learning_rate or size.learning_rate,
         mirror=mirror_classes([survey.mismatches for survey in surveys]),
+        walls=tuple((1 + np.flatnonzero(walled)).tolist()),
     )
 
 
@@ -164,4 +194,7 @@ def _patch_and_strides(
         stride = 1 + (room & (spacing * multiple < 2 * (spacing * multiple)[room].min()))
         strides.append(tuple(stride.tolist()))
         multiple *= stride
-    return tuple((np.round(patch / multiple).astype(int) * multiple).tolist()), tuple(strides)
+    cells = np.round(patch / multiple).astype(int)
+    while prod(cells * multiple) > size.patch_voxels and cells.max() > SMALLEST_FEATURE_MAP:
+        cells[cells.argmax()] -= 1
+    return tuple((cells * multiple).tolist()), tuple(strides)

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,6 +16,8 @@ from antrum_workers.transforms.frame import Frame
 
 CENTRES = 2000
 """How many places to centre patches on are kept, for each structure of a scan and for its labelled part."""
+WALL_TURNS = 2
+"""A structure's thin walls get as many patches as this many structures."""
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class Prepared:
     side: np.ndarray
     """`Frame.side`, for each slice from the patient's right to their left."""
     structures: np.ndarray
-    """For each structure that is present, indices (n, 3) of some of its voxels."""
+    """For each structure that is present, and for thin walls, indices (n, 3) of some of its voxels."""
     labelled: np.ndarray
     """Indices (n, 3) of some labelled voxels."""
     slices: int
@@ -44,7 +47,10 @@ class Prepared:
         if codes.any():
             _replace(stem.with_suffix(".image"), frame.image(example.scan.voxels).contiguous().numpy().tofile)
             _replace(stem.with_suffix(".codes"), codes.tofile)
-            masks = (codes == code for code in range(2, example.allowed.shape[1] + 1))
+            masks = chain(
+                (codes == code for code in range(2, example.allowed.shape[1] + 1)),
+                (example.walls(codes, wall) for wall in plan.walls for _ in range(WALL_TURNS)),
+            )
             about = {
                 "shape": np.array(codes.shape),
                 "code": codes.ravel()[:1],

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from antrum.imaging.geometry import Volume
+from antrum_workers.transforms.walls import thin_in_plane
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,10 @@ class Example:
         codes, drawn = by_scope[coverage], labels > 0
         codes[drawn] = by_value[labels[drawn]]
         return cls(scan, codes, np.stack(rows))
+
+    def walls(self, codes: np.ndarray, of_class: int) -> np.ndarray:
+        """A class's thin voxels in each slice of `codes`: this example's, turned or cut in any way."""
+        return thin_in_plane(codes == 1 + of_class, self.allowed[:, of_class][codes])
 
     @property
     def foreground(self) -> np.ndarray:

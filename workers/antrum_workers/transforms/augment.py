@@ -4,8 +4,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-WARP_CHANCE = 0.7
-"""The other patches keep their voxels as they are: resampling frays a wall that is one pixel thick."""
+from antrum_workers.plan import Plan
+
+WARP_CHANCE = 0.8
+WALL_WARP_CHANCE = 0.3
+"""Resampling frays a wall that is one pixel thick."""
 TURN_RADIANS = 0.12
 ZOOM = 0.08
 STRETCH = 0.04
@@ -17,10 +20,11 @@ SIDE_SHIFT = 0.1
 """A head is seldom exactly in the middle of its scan."""
 
 
-def random_warp(rng: np.random.Generator, spacing: np.ndarray, dimensions: int) -> np.ndarray:
+def random_warp(rng: np.random.Generator, plan: Plan) -> np.ndarray:
     """A matrix from a patch's voxel offsets to its scan's. In 2D it keeps to the slice."""
-    if rng.random() >= WARP_CHANCE:
+    if rng.random() >= (WALL_WARP_CHANCE if plan.walls else WARP_CHANCE):
         return np.eye(3)
+    spacing, dimensions = np.array(plan.spacing), plan.dimensions
     shape = (dimensions, dimensions)
     turn = np.triu(rng.normal(0, TURN_RADIANS, shape), 1)
     change = turn - turn.T + rng.normal(0, STRETCH, shape) + rng.normal(0, ZOOM) * np.eye(dimensions)

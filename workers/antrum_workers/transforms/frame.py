@@ -13,6 +13,8 @@ from antrum_workers.transforms.intensity import Scale, body_box
 
 SPACING_TOLERANCE = 1.35
 """An axis within this factor of the model's spacing is not resampled: that would blur more than the scale misleads."""
+WALL_TOLERANCE = 2.0
+"""The same for a model of thin walls, which resampling would break up or smear."""
 
 SIDE_WIDTH_MM = 40.0
 """How far from the middle the left-right channel takes to level off."""
@@ -69,9 +71,10 @@ class Frame:
         crop = body_box(voxels, scale, positions) if plan.crop_to_body else Box.whole(voxels.shape)
         native = [along_axis[cut] for along_axis, cut in zip(positions, crop.slices, strict=True)]
         resampled: list[np.ndarray | None] = [None] * 3
+        tolerance = WALL_TOLERANCE if plan.walls else SPACING_TOLERANCE
         for axis in range(3 - plan.dimensions, 3):
             own, wanted = native[axis], plan.spacing[axis]
-            if (np.abs(np.log(np.diff(own) / wanted)) > np.log(SPACING_TOLERANCE)).any():
+            if (np.abs(np.log(np.diff(own) / wanted)) > np.log(tolerance)).any():
                 resampled[axis] = np.linspace(own[0], own[-1], round((own[-1] - own[0]) / wanted) + 1)
         return cls(plan, orientation, scale, crop, native, resampled)
 
