@@ -36,7 +36,7 @@ def test_a_line_that_crosses_an_unlabelled_slice_is_no_wall():
 
 
 def test_only_bone_with_some_thin_walls_is_planned_for():
-    assert planned(block_and_wall(), 700).walls == (1,)
+    assert planned(block_and_wall(), 700).walls == ((1, 6.8),)
     assert planned(block_and_wall(), -900).walls == ()
     assert planned(block_and_wall(3), 700).walls == ()
 
@@ -44,11 +44,15 @@ def test_only_bone_with_some_thin_walls_is_planned_for():
 def test_the_extra_loss_pulls_on_the_wall_alone():
     mask = block_and_wall()
     allowed, logits = torch.from_numpy(np.stack([~mask, mask], 1)), torch.zeros(3, 2, 40, 60, requires_grad=True)
-    missed_walls(logits, allowed, [1]).backward()
+    missed_walls(logits, allowed, [(1, 2)]).backward()
     np.testing.assert_array_equal(logits.grad[:, 1] < 0, thin_in_plane(mask, mask))
+
+
+def test_the_walls_weight_follows_its_structure_when_another_is_added_before_it():
+    assert toys.untrained(walls=((3, 2.0),)).continued(toys.STRUCTURES | {5: "new"}).plan.walls == ((4, 2.0),)
 
 
 def test_a_model_of_walls_sees_a_coarser_scans_own_pixels():
     scan, _ = toys.head(spacing=(1, 1.7, 1.7))
-    assert Frame.of(scan, toys.plan(2, walls=(1,))).backward() == [None] * 3
+    assert Frame.of(scan, toys.plan(2, walls=((1, 2),))).backward() == [None] * 3
     assert Frame.of(scan, toys.plan(2)).backward()[1] is not None

@@ -34,8 +34,8 @@ class Plan:
     learning_rate: float
     mirror: tuple[int, ...] | None = None
     """The class that each class becomes when left and right are swapped, or None if patches are never mirrored."""
-    walls: tuple[int, ...] = ()
-    """The classes that are bone with a few thin walls. Those count for more in training, and keep their pixels."""
+    walls: tuple[tuple[int, float], ...] = ()
+    """Each class that is bone with a few thin walls, and how much extra those count in training."""
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "Plan":

@@ -34,11 +34,12 @@ class Model:
 
     def continued(self, structures: dict[int, str]) -> "Model":
         """A model to train on from these weights, for a project that may have gained structures since."""
+        rows = [0, *(1 + sorted(structures).index(value) for value in self.structures)]
         # Nothing says what a new structure becomes in a mirror.
-        same = structures.keys() == self.structures.keys()
-        model = Model.new(self.plan if same else replace(self.plan, mirror=None), structures)
+        mirror = self.plan.mirror if len(structures) == len(self.structures) else None
+        walls = tuple((rows[number], weight) for number, weight in self.plan.walls)
+        model = Model.new(replace(self.plan, mirror=mirror, walls=walls), structures)
         weights, fresh = self.network.state_dict(), model.network.state_dict()
-        rows = [0, *(1 + list(model.structures).index(value) for value in self.structures)]
         for name in ("head.weight", "head.bias"):
             fresh[name][rows] = weights[name].to(fresh[name].device)
             weights[name] = fresh[name]

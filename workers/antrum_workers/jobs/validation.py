@@ -35,7 +35,7 @@ class Validation:
             tallies = {}
             for number, value in enumerate(model.structures, start=1):
                 drawn, covered, thin = truth.labels == value, truth.covers(value), None
-                if number in model.plan.walls:
+                if number in dict(model.plan.walls):
                     thin = thin_in_plane(drawn, drawn | ~covered, scan.geometry.orientation.axes[model.plan.plane])
                 tallies[value] = Tally.of(labels, value, drawn, covered, volume, thin)
             return tallies

@@ -1,17 +1,19 @@
 """Extra cross-entropy on thin walls."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from torch import Tensor
 
 from antrum_workers.transforms.walls import walls
 
-WALL_WEIGHT = 10.0
-"""A faint wall is too few voxels to count in Dice, and its exact place is unsure, so a network would leave it out."""
 
+def missed_walls(logits: Tensor, allowed: Tensor, weights: Iterable[tuple[int, float]]) -> Tensor:
+    """A faint wall is too few voxels to count in Dice, and its exact place is unsure, so a network would leave it out.
 
-def missed_walls(logits: Tensor, allowed: Tensor, classes: Sequence[int]) -> Tensor:
-    choices, possible = allowed.sum(1, keepdim=True), allowed[:, list(classes)]
-    thin = walls(possible & (choices == 1), possible)
-    surprise = -logits.contiguous().float().log_softmax(1)[:, list(classes)]
-    return WALL_WEIGHT * (surprise * thin).sum() / (choices < allowed.shape[1]).sum().clamp_min(1)
+    `weights` are by class.
+    """
+    choices, logs = allowed.sum(1), logits.contiguous().float().log_softmax(1)
+    missed = (
+        -weight * (logs[:, c] * walls(allowed[:, c] & (choices == 1), allowed[:, c])).sum() for c, weight in weights
+    )
+    return sum(missed) / (choices < allowed.shape[1]).sum().clamp_min(1)

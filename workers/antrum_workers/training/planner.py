@@ -45,8 +45,9 @@ WALL_SIZE = Size(0, (16, 32, 48, 64), 96 * 96, 6, 1e-2)
 """In place of the smallest 2D size where all structures are thin bone, which needs detail more than context."""
 BONE_HU = 150.0
 """A structure whose mean is above this is bone."""
-WALL_SHARES = (0.003, 0.15)
-"""Of a bone's voxels. Fewer thin ones are stray pixels, and more count enough in its Dice as they are."""
+WALL_SHARES = (0.003, 0.2)
+"""Of a bone's voxels. Fewer thin ones are stray pixels. Others are weighted up, towards the second share."""
+MOST_WALL_WEIGHT = 10.0
 
 SURVEYED_SCANS = 24
 WALL_SLICES = 16
@@ -150,8 +151,12 @@ def make_plan(
         dimensions = 3 if dense and spacing.max() <= MOST_ANISOTROPY * spacing.min() else 2
     size = [size for size in SIZES[dimensions] if size.core_minutes <= core_minutes][-1]
     bone, thin = np.sum([survey.bone for survey in surveys], axis=0)
-    walled = (thin > WALL_SHARES[0] * bone) & (thin < WALL_SHARES[1] * bone)
-    if walled.all() and size == SIZES[2][0]:
+    walls = tuple(
+        (number, round(min((1 / share - 1) / (1 / WALL_SHARES[1] - 1) - 1, MOST_WALL_WEIGHT), 1))
+        for number, share in enumerate((thin / bone.clip(1)).tolist(), start=1)
+        if WALL_SHARES[0] < share < WALL_SHARES[1]
+    )
+    if len(walls) == len(bone) and size == SIZES[2][0]:
         size = WALL_SIZE
     patch, strides = _patch_and_strides(shape[-dimensions:], spacing[-dimensions:], size)
     intensities = np.concatenate([survey.intensities[:: len(surveys)] for survey in surveys])
@@ -174,7 +179,7 @@ def make_plan(
         loss="dice_ce",
         learning_rate=learning_rate or size.learning_rate,
         mirror=mirror_classes([survey.mismatches for survey in surveys]),
-        walls=tuple((1 + np.flatnonzero(walled)).tolist()),
+        walls=walls,
     )
 
 

@@ -49,7 +49,7 @@ class Prepared:
             _replace(stem.with_suffix(".codes"), codes.tofile)
             masks = chain(
                 (codes == code for code in range(2, example.allowed.shape[1] + 1)),
-                (example.walls(codes, wall) for wall in plan.walls for _ in range(WALL_TURNS)),
+                (example.walls(codes, wall) for wall, _ in plan.walls for _ in range(WALL_TURNS)),
             )
             about = {
                 "shape": np.array(codes.shape),
