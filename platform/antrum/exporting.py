@@ -15,7 +15,7 @@ from antrum.imaging.discovery import discover
 from antrum.imaging.formats import DATA_SET, nifti, nnunet
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.regrid import regular_grid, resampling_note
-from antrum.imaging.sources import Segmentation, Source
+from antrum.imaging.sources import PSEUDO_MARK, Segmentation, Source
 from antrum.importing.options import role_named
 from antrum.ledger import cases, exports, revisions, structures
 from antrum.ledger.masks import Mask, Origin, compose, latest_pseudo, slice_makers
@@ -53,6 +53,10 @@ class ExportOptions:
     cases: Sequence[str] = ()
     split: str | None = None
     overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if isinstance(self.cases, str):
+            object.__setattr__(self, "cases", [self.cases])
 
 
 def run(services: Services, output: Path, options: ExportOptions, tell: Tell) -> Report:
@@ -163,7 +167,7 @@ class _Export:
             disputed += settled.size - int(np.count_nonzero(settled))
         by_model = _has_pseudo(mask.origin)
         segmentation = Segmentation(
-            Volume(mask.labels, geometry), scope, None if covered.all() else covered, None, by_model
+            Volume(mask.labels, geometry), scope, None if covered.all() else covered, None, PSEUDO_MARK * by_model
         )
         if disputed:
             item.notes.append(f"{disputed:,} voxels are disputed, and have the earlier of their two labels")

@@ -5,7 +5,7 @@ Most methods import their work when called, so that opening a project loads neit
 
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -52,8 +52,10 @@ class Project(Services):
         follow_move(found)
 
     @classmethod
-    def init(cls, folder: str | Path, structures: Mapping[int, str], modality: str = "ct") -> Self:
-        """Make a project that segments `structures`, given by label value. Its model takes the folder's name."""
+    def init(cls, folder: str | Path, structures: Mapping[int, str] | Sequence[str], modality: str = "ct") -> Self:
+        """Make a project that segments `structures`, by value or else from 1. Its model takes the folder's name."""
+        if not isinstance(structures, Mapping):
+            structures = dict(enumerate([structures] if isinstance(structures, str) else structures, start=1))
         path = Path(folder).expanduser().resolve()
         name = re.sub(r"[^A-Za-z0-9_.-]+", "-", path.name).strip("-_.") or "antrum"
         settings = Settings.checked({"name": name, "modality": modality})

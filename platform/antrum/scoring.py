@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from antrum import evaluation
-from antrum.errors import AntrumError
+from antrum.errors import AntrumError, unknown
 from antrum.evaluation import Evaluation
 from antrum.imaging.geometry import Volume
 from antrum.importing.options import role_named
@@ -32,7 +32,12 @@ def load_model(services: Services, model: ModelName) -> tuple[Segmenter, int | N
     with services.ledger.read() as db:
         known, names = models.listed(db), structures.listed(db)
     if version is None or version not in known:
-        return services.registry.load(model), None
+        try:
+            return services.registry.load(model), None
+        except AntrumError:
+            if version is None:
+                raise
+            raise unknown("model version", str(version), map(str, known)) from None
     predictor = predictor_from(services.store.get_bytes(known[version].content))
     predictor.structures = {value: names[value] for value in predictor.structures}
     return predictor, version

@@ -13,7 +13,7 @@ from antrum.imaging.discovery import Found, discover, used_scans
 from antrum.imaging.formats import DATA_SET, nifti, nnunet
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.regrid import resampling_note
-from antrum.imaging.sources import Millimetres, Reading, Segmentation, Source
+from antrum.imaging.sources import MODEL_MARK, Millimetres, Reading, Segmentation, Source
 from antrum.outbox import outbox
 from antrum.parallel import in_threads
 from antrum.registry import Segmenter
@@ -72,7 +72,7 @@ def run(model: Segmenter, path: Path, output: Path, options: SegmentOptions, tel
         try:
             _write(
                 format,
-                Segmentation(Volume(labels, scan.geometry), model.structures, None, series, True),
+                Segmentation(Volume(labels, scan.geometry), model.structures, None, series, MODEL_MARK),
                 scan,
                 job,
                 options,
@@ -147,7 +147,7 @@ def _write(format: str, segmentation: Segmentation, scan: Volume, job: _Job, opt
         if format == DATA_SET:
             nnunet.write_case(segmentation, scan, job.target.name, folder, test=False)
         elif format == "nifti":
-            nifti.write(segmentation.mask, folder / job.target.name, by_model=True)
+            nifti.write(segmentation.mask, folder / job.target.name, mark=MODEL_MARK)
         else:
             formats.write_mask(format, segmentation, folder / job.target.name[: -len(formats.WRITTEN[format]) or None])
     if format in formats.NEED_A_REGULAR_GRID and (note := resampling_note(scan.geometry)):

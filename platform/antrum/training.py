@@ -46,6 +46,8 @@ class Outcome:
     plan: str
     steps: int
     workers: int
+    not_learnt: list[str]
+    """The structures that no training mask holds, and that the model therefore does not find."""
     validation: Evaluation
     champion: int | None
     """The version that holds the alias now."""

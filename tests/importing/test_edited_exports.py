@@ -7,6 +7,7 @@ import pytest
 import SimpleITK as sitk
 
 import making
+from antrum import Project
 from antrum.imaging.geometry import Geometry
 from antrum.ledger import revisions
 from antrum.ledger.masks import Origin
@@ -22,6 +23,7 @@ from importing.files import (
     only,
     refusal,
     scan,
+    segments,
     series,
     state,
     write,
@@ -198,10 +200,65 @@ def test_slices_added_to_a_sparse_export_leave_the_rest_unlabelled(project):
     assert covered(project.mask("a")) == [4, 7, 10]
 
 
-def test_an_edit_comes_back_to_a_tilted_and_uneven_series(project):
+def test_an_authors_newer_file_replaces_their_stroke_and_another_authors_joins_it(edited):
+    edited.import_files(labels="out")
+    with editing() as voxels:
+        voxels[[5, 9], 0, 0], voxels[5, 0, 1] = 0, 1
+    assert "earlier edits stay on 1 of 16 axial slices (9)" in "".join(edited.import_files(labels="out").items[0].notes)
+    assert edited.mask("a").labels[[5, 9], 0, :3].tolist() == [[0, 1, 0], [1, 0, 0]]
+    with editing() as voxels:
+        voxels[5, 0, 1:3] = 0, 1
+    edited.import_files(labels="out", author="ben")
+    assert edited.mask("a").labels[5, 0, :3].tolist() == [0, 1, 1]
+
+
+def test_an_earlier_edit_is_undone_by_confirming_its_slice(edited):
+    edited.import_files(labels="out")
+    with editing() as voxels:
+        voxels[[5, 9], 0, 0] = 0
+    edited.import_files(labels="out", confirm=[9])
+    assert edited.mask("a").labels[[5, 9], 0, 0].tolist() == [1, 0]
+
+
+def test_a_deleted_segment_is_left_as_it_was_and_named(exported):
+    (item,) = exported.import_files(labels=segments("a.seg.nrrd", bone=BONE)).items
+    assert "no segment for septum, which is left as it was" in item.notes[0]
+
+
+def test_an_export_with_pseudo_slices_is_not_peoples_in_another_project(exported, tmp_path):
+    assert "a model made it" in refusal(Project.init(tmp_path / "other", ["bone", "septum"]), "out")
+
+
+def tilted_case(project):
+    """Its regular grid shows slice 8 as slices 8 and 9."""
     origins = GRID.origins + np.outer(np.arange(16), (0, 0.2, 0)) + np.outer(np.arange(16) > 8, (0, 0.3, 1.2))
     tilted = Geometry.stack(SHAPE[1:], origins, *GRID.steps[1:], 1)
-    name = project.import_files(series("in", tilted, PatientID="7")).items[0].case
+    return project.import_files(series("in", tilted, PatientID="7")).items[0].case
+
+
+@pytest.mark.parametrize("repeat", [8, 9])
+def test_an_edit_on_any_repeat_of_a_slice_goes_to_that_slice_and_stays(project, repeat):
+    name = tilted_case(project)
+    predict(project, name=name), project.export("out", pseudo=True)
+    for number in (repeat, 0):
+        with editing() as voxels:
+            voxels[number, 5, 0] = 2
+        project.import_files(labels="out")
+    assert covered(project.mask(name)) == [0, 8]
+    assert (project.mask(name).labels != LABELS)[[0, 8]].sum((1, 2)).tolist() == [1, 1]
+
+
+def test_a_first_drawing_on_a_repeat_goes_to_its_slice(project):
+    name = tilted_case(project)
+    project.export("out", images=True)
+    shown = sitk.ReadImage(f"out/images/{name}.nii.gz", sitk.sitkUInt8) * 0
+    shown[5, 5, 9], shown[6, 5, 9] = 1, 2
+    project.import_files(labels=write(f"{name}.nii.gz", shown), coverage="sparse", plane="axial")
+    assert covered(project.mask(name)) == [8]
+
+
+def test_an_edit_comes_back_to_a_tilted_and_uneven_series(project):
+    name = tilted_case(project)
     predict(project, name=name), project.export("out", format="slicer", pseudo=True)
     assert project.import_files(labels="out").items[0].state == "unchanged"
     with editing() as voxels:

@@ -192,4 +192,4 @@ def test_paths_match_however_their_accents_are_encoded(project):
 
 
 def test_a_table_that_names_no_patients_is_pointed_out(project):
-    assert "names no patients" in project.import_files(table("case,person\na,ana\nb,ana\n")).notes[0]
+    assert "names no patients" in project.import_files(table("case,person\na,ana\nb,ana\n")).notes[-1]

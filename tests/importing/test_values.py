@@ -133,3 +133,9 @@ def test_a_lone_file_of_an_unknown_structure_is_not_taken_for_a_label_map(projec
 
 def test_all_of_a_label_maps_unknown_values_are_named_at_once(project):
     assert "The same goes for 6." in refusal(project, scan(), labels=write("a.nii.gz", LABELS * np.uint8(3)))
+
+
+def test_a_lone_file_of_ones_with_an_unknown_name_is_not_taken_for_the_first_structure(project):
+    mask = write("a_septim.nii.gz", SEPTUM)
+    assert "'septim'" in refusal(project, scan(), labels=mask)
+    assert np.array_equal(labelled(project, mask, map={"septim": "septum"}).labels, 2 * SEPTUM)

@@ -117,11 +117,21 @@ def test_an_unknown_model_is_a_clear_error(trained, scans, tmp_path, model):
         trained.segment(scans, tmp_path / "masks", model=model)
 
 
-@pytest.mark.parametrize("name", ["phantom-005.nii.gz", "phantom-005.seg.nrrd", "phantom-005.dcm"])
-def test_a_models_mask_comes_back_as_a_persons_only_if_confirmed(trained, sources, tmp_path, name):
-    trained.segment(sources / "test" / "images", tmp_path / name)
+@pytest.mark.parametrize("format", ["nifti", "slicer", "dicom-seg", "png", "nnunet"])
+def test_a_models_mask_comes_back_as_a_persons_only_if_confirmed(trained, sources, tmp_path, format):
+    trained.segment(sources / "test" / "images", tmp_path / "out", format=format)
     with pytest.raises(AntrumError, match="a model made it"):
-        trained.import_files(labels=tmp_path / name, coverage="dense")
+        trained.import_files(labels=tmp_path / "out", coverage="dense")
     assert trained.history("phantom-005").revisions == []
-    trained.import_files(labels=tmp_path / name, coverage="dense", confirm="all")
+    trained.import_files(labels=tmp_path / "out", coverage="dense", confirm="all")
     assert trained.mask("phantom-005").labels.any()
+
+
+@pytest.mark.parametrize(("case", "pseudo"), [("phantom-000", False), ("phantom-002", True)])
+def test_a_newer_models_mask_is_no_edit_of_an_export(trained, no_ray, sources, tmp_path, case, pseudo):
+    trained.export(tmp_path / "out", cases=case, pseudo=pseudo)
+    trained.segment(
+        sources / "train" / "images" / case, tmp_path / f"{case}.nii.gz", model=trained.round(steps=2).version
+    )
+    with pytest.raises(AntrumError, match="a model made it"):
+        trained.import_files(labels=tmp_path / f"{case}.nii.gz")

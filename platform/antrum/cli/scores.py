@@ -53,6 +53,8 @@ def show_scores(scores: "Evaluation", title: str, *, breakdown: bool = False, ca
 def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
     start = f", starting from version {outcome.parent}" if outcome.parent else ""
     output.say(f"Trained {outcome.model_uri} in {output.count(outcome.steps, 'step')}{start}.")
+    if outcome.not_learnt:
+        output.say(f"No training mask holds {', '.join(outcome.not_learnt)}, so the model finds none.")
     show_scores(outcome.validation, title)
     state = "is now the champion" if outcome.champion == outcome.version else "stays the champion"
     output.say("", f"Version {outcome.champion} {state}: {outcome.verdict}.")

@@ -1,6 +1,7 @@
 """Regular grids for the formats that cannot hold a tilted or uneven stack."""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -53,10 +54,8 @@ def to_regular(volume: Volume, fill: float = 0) -> Volume:
     if grid is own:
         return volume
     firsts = _firsts(own, grid)
-    sources = _nearest(np.interp(np.arange(grid.shape[0]), firsts[:, 0], np.arange(len(firsts))))
-    sources[_nearest(firsts[:, 0])] = np.arange(len(firsts))
     result = np.full(grid.shape, fill, volume.voxels.dtype)
-    for plane, index in zip(result, sources, strict=True):
+    for plane, index in zip(result, _sources(firsts, grid), strict=True):
         for here, there in _bands(own, grid, firsts[index]):
             plane[there] = volume.voxels[index][here]
     return Volume(result, grid)
@@ -64,11 +63,22 @@ def to_regular(volume: Volume, fill: float = 0) -> Volume:
 
 def from_regular(voxels: np.ndarray, geometry: Geometry) -> np.ndarray:
     """The inverse of `to_regular`."""
-    grid, result = regular_grid(geometry), np.empty(geometry.shape, voxels.dtype)
-    for plane, first in zip(result, _firsts(geometry, grid), strict=True):
-        for here, there in _bands(geometry, grid, first):
-            plane[here] = voxels[_nearest(first[0])][there]
-    return result
+    return np.stack([next(own) for own in repeats(voxels, geometry)])
+
+
+def repeats(voxels: np.ndarray, geometry: Geometry) -> Iterator[Iterator[np.ndarray]]:
+    """For each of the scan's slices, every slice of its regular grid that shows it, the nearest first."""
+    grid = regular_grid(geometry)
+    firsts = _firsts(geometry, grid)
+    sources = _sources(firsts, grid)
+
+    def cut(number: int, first: np.ndarray) -> np.ndarray:
+        return np.concatenate([voxels[number][there] for _, there in _bands(geometry, grid, first)])
+
+    for index, first in enumerate(firsts):
+        own = int(_nearest(first[0]))
+        numbers = sorted({own, *np.flatnonzero(sources == index).tolist()}, key=lambda number: abs(number - own))
+        yield map(partial(cut, first=first), numbers)
 
 
 def resampling_note(geometry: Geometry) -> str | None:
@@ -82,6 +92,13 @@ def resampling_note(geometry: Geometry) -> str | None:
     if merged := geometry.shape[0] - len(np.unique(_nearest(_firsts(geometry, grid)[:, 0]))):
         note += f", but of slices that all but touch it keeps one, and drops {merged}"
     return note
+
+
+def _sources(firsts: np.ndarray, grid: Geometry) -> np.ndarray:
+    """The scan's slice that each of the grid's shows."""
+    sources = _nearest(np.interp(np.arange(grid.shape[0]), firsts[:, 0], np.arange(len(firsts))))
+    sources[_nearest(firsts[:, 0])] = np.arange(len(firsts))
+    return sources
 
 
 def _nearest(indices: np.ndarray) -> np.ndarray:

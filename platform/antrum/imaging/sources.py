@@ -11,8 +11,8 @@ from antrum.imaging.geometry import Geometry, Volume
 
 Millimetres = tuple[float, float, float]
 
-MODEL_MARK = "made by a model in Antrum"
-"""In the header of a mask that is not wholly people's, so that it cannot come back as theirs."""
+MARKS = MODEL_MARK, PSEUDO_MARK = "made by a model in Antrum", "partly made by a model in Antrum"
+"""In the header of a segmented mask, and of an export with pseudo slices, so that neither comes back as a person's."""
 
 
 @dataclass(frozen=True)
@@ -102,8 +102,8 @@ class Layer:
     slices: tuple[int, ...] | None = None
     """The only slices that the files hold, if not all."""
     note: str | None = None
-    by_model: bool = False
-    """Whether the header says so, as by `MODEL_MARK`. An editor that saves the file anew drops that."""
+    mark: str = ""
+    """What the header says of who made it. An editor that saves the file anew drops that."""
 
 
 @dataclass(frozen=True)
@@ -116,4 +116,5 @@ class Segmentation:
     """Which voxels are labelled for every structure. None: all."""
     dicom: Source | None = None
     """The series that the scan was read from."""
-    by_model: bool = False
+    mark: str = ""
+    """One of `MARKS`, unless it is wholly people's."""

@@ -9,6 +9,7 @@ from antrum.errors import AntrumError
 from antrum.imaging import sparse
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry
+from antrum.imaging.sources import MODEL_MARK
 from antrum.imaging.sparse import Slices
 from antrum.importing.coverage import coverage, described
 from antrum.importing.drawing import Drawing, limited
@@ -64,14 +65,18 @@ def changes(errand: Errand, store: Store, drawing: Drawing, geometry: Geometry, 
             f"this mask is already revision {dense[0]}, on every slice. To take it as sparse, first run "
             f"`antrum exclude {errand.task.name} --revision {dense[0]}`."
         )
-    if edit := edited_export(errand, store, drawing, geometry):
+    edit = edited_export(errand, store, drawing, geometry)
+    if drawing.marks and (options.confirm or "").strip().lower() != "all":
+        # Where a segmented file differs from an older model's mask, that is no person's edit.
+        unedited = edit and (MODEL_MARK not in drawing.marks or options.confirm or not edit.differs.any())
+        if not (edit and edit.basis.pseudo and unedited):
+            raise AntrumError(
+                "this mask's header says that a model made it. If a person has checked all of it, give --confirm all."
+            )
+    if edit:
         parts = confirmed(errand, drawing, edit, geometry, notes)
         return [Change(prefix + how + key, edit.scope, own, edit.basis) for key, own in parts.items() if own]
-    if drawing.by_model and (options.confirm or "").strip().lower() != "all":
-        raise AntrumError(
-            "this mask's header says that a model made it. If a person has checked all of it, give --confirm all."
-        )
-    if options.confirm and not drawing.by_model:
+    if options.confirm and not drawing.marks:
         raise AntrumError("--confirm is for edited exports, and this case was never exported. Leave it out.")
     return _drawn_anew(errand, store, drawing, geometry, prefix + how, notes)
 

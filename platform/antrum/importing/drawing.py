@@ -10,7 +10,7 @@ from antrum.errors import LISTED_NAMES, AntrumError
 from antrum.imaging import formats
 from antrum.imaging.geometry import Volume
 from antrum.imaging.naming import core, words
-from antrum.imaging.sources import Layer
+from antrum.imaging.sources import MARKS, Layer
 from antrum.imaging.values import present
 from antrum.importing.options import ImportOptions
 from antrum.importing.pairing import BY_TABLE
@@ -37,7 +37,8 @@ class Drawing:
     known: np.ndarray | None = None
     """Which voxels the files hold a label for, if they say."""
     notes: list[str] = field(default_factory=list)
-    by_model: bool = False
+    marks: set[str] = field(default_factory=set)
+    """Those of `MARKS` that the files hold."""
 
 
 def limited(labels: np.ndarray, scope: Collection[int]) -> np.ndarray:
@@ -83,6 +84,7 @@ class Vocabulary:
         return AntrumError(
             f"{place}: the project has no structure with {what} {label!r}, only {known}. Map it with --map "
             f"{given}=STRUCTURE, drop it with --map {given}=drop, or add it with `antrum structures add`."
+            + (" A structure that was renamed needs --map too." if isinstance(label, str) else "")
             + (f" The same goes for {others}." if others else "")
         )
 
@@ -114,7 +116,7 @@ def read_drawing(errand: Errand, scan: Volume) -> Drawing:
             drawing.unsure |= (spoken - drawn) & (errand.late if is_map and len(spoken) > 1 else spoken)
             drawing.scope |= spoken & vocabulary.only
             drawing.drawn |= drawn
-            drawing.by_model |= layer.by_model
+            drawing.marks |= {layer.mark}.intersection(MARKS)
             drawing.files[-1] |= spoken
             _lay(drawing.labels, layer.labels, meanings, vocabulary.priority, overlaps)
             if layer.slices is not None:
@@ -178,7 +180,9 @@ def _title(file: MaskFile, values: list[int], vocabulary: Vocabulary) -> str | N
     folder = (file.source.path if file.source.pictures else file.source.path.parent).name
     if not folder.isdecimal() and (value := vocabulary.of_name(folder)) and set(values) <= {1, 255, value}:
         return folder
-    return file.rest if file.part else None
+    # Where several structures could be meant, the 1 of a file with a name of its own does not say which.
+    nameless = len(vocabulary.only) > 1 and values in ([1], [255])
+    return file.rest if file.part or nameless else None
 
 
 def _narrow(drawing: Drawing, known: np.ndarray) -> None:

@@ -12,6 +12,7 @@ from antrum.imaging import sparse
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry
 from antrum.imaging.sparse import Slices
+from antrum.imaging.values import present
 from antrum.importing.coverage import axis_of, described
 from antrum.importing.drawing import Drawing, limited
 from antrum.importing.options import ImportOptions, Question
@@ -41,6 +42,10 @@ class Edit(NamedTuple):
     differs: np.ndarray
     scope: frozenset[int]
     """The structures that the export or the editor drew. The file's silence on any other says nothing."""
+    lacking: frozenset[int]
+    """The structures that the export drew and the file does not speak of."""
+    touched: np.ndarray
+    """Where the file differs from the state that it is nearest to, which may predate its author's own imports."""
 
 
 def differences(labels: np.ndarray, before: np.ndarray, scope: Collection[int]) -> np.ndarray:
@@ -54,21 +59,28 @@ def edited_export(errand: Errand, store: Store, drawing: Drawing, geometry: Geom
         mask = compose(store, basis.seen, Box.whole(geometry.shape), pseudo=basis.pseudo)
         scope = frozenset(drawing.scope & drawing.drawn.union(*mask.scopes))
         differs = differences(drawing.labels, mask.labels, scope)
-        return Edit(
-            basis, limited(mask.labels, scope), differs if drawing.known is None else differs & drawing.known, scope
-        )
+        differs = differs if drawing.known is None else differs & drawing.known
+        lacking = frozenset(present(mask.labels)) - drawing.scope
+        return Edit(basis, limited(mask.labels, scope), differs, scope, lacking, differs)
 
     def nearest(bases: Iterable[Basis]) -> Edit | None:
         edits = (edit for edit in map(compared, bases) if edit.scope)
         return min(edits, key=lambda edit: np.count_nonzero(edit.differs), default=None)
 
-    if (edit := nearest(_exported(errand.past))) and _descends(drawing, edit, errand.options):
-        return edit
+    def after_own_imports(edit: Edit) -> Edit:
+        """An author's newer file replaces their older one on the slices that it changes. Another's is merged."""
+        seen, past = edit.basis.seen, errand.past
+        own = [r for r in past.history if r.id > seen[-1].id and r.id in past.imported and r.author == author]
+        return compared(Basis(seen + own, edit.basis.pseudo))._replace(touched=edit.differs) if own else edit
+
+    author = errand.options.author
+    if (edit := nearest(exported(errand.past))) and _descends(drawing, edit, errand.options):
+        return after_own_imports(edit)
     # What `antrum segment` writes is on no record, but is the pseudo mask of the same model.
     if edit := nearest(Basis([revision], True) for revision in errand.past.history if revision.source == "pseudo"):
         drawn, changed = sparse.profiles(drawing.labels)[0], sparse.profiles(edit.differs)[0]
         if drawn[changed == 0].sum() > SAME_SLICES * drawn.sum():
-            return edit
+            return after_own_imports(edit)
     return None
 
 
@@ -83,7 +95,7 @@ def _descends(drawing: Drawing, edit: Edit, options: ImportOptions) -> bool:
     return bool(alike and (edit.basis.pseudo or not options.coverage))
 
 
-def _exported(past: Past) -> Iterator[Basis]:
+def exported(past: Past) -> Iterator[Basis]:
     """Each export with the edits that came back from it, and as it went out, perhaps before an exclusion."""
     for export in past.exports:
         sent = [revision for revision in past.history if revision.id <= export.revision]
@@ -105,10 +117,11 @@ def confirmed(errand: Errand, drawing: Drawing, edit: Edit, geometry: Geometry, 
     """The slices that were edited, and apart those accepted as they are, which must not score their own model."""
     options, axis = errand.options, _axis(errand, drawing, edit, geometry)
     edited, drawn = sparse.profiles(edit.differs)[axis] > 0, sparse.profiles(drawing.labels)[axis] > 0
-    changed = np.flatnonzero(edited & drawn if options.coverage == "sparse" else edited)
+    touched = edited & (sparse.profiles(edit.touched)[axis] > 0)
+    changed = np.flatnonzero(touched & drawn if options.coverage == "sparse" else touched)
     listing = f"against the export, it changes {described({axis: changed}, geometry)}" if len(changed) else ""
     if not (options.confirm or options.coverage):
-        cleared = np.flatnonzero(edited & ~drawn)
+        cleared = np.flatnonzero(touched & ~drawn)
         if len(cleared) > np.count_nonzero(drawn):  # more likely set aside than found empty
             raise Question(
                 f"against the export, it clears {described({axis: cleared}, geometry)}.", "coverage", CLEARED
@@ -124,8 +137,14 @@ def confirmed(errand: Errand, drawing: Drawing, edit: Edit, geometry: Geometry, 
         chosen = np.flatnonzero(drawn)
     if drawing.known is not None:
         chosen = np.setdiff1d(chosen, sparse.holding({axis: chosen}, ~drawing.known).get(axis, ()))
+    if edit.lacking:
+        names = ", ".join(errand.structures[value] for value in sorted(edit.lacking))
+        notes.append(f"it has no segment for {names}, which is left as it was; to erase one, keep its segment, empty")
     if listing or not len(chosen):
-        notes.append(listing or "it is the export, unchanged; to confirm slices as they are, give --confirm")
+        same = "the rest is as exported" if edit.lacking else "it is the export, unchanged"
+        notes.append(listing or f"{same}; to confirm slices as they are, give --confirm")
+    if len(kept := np.setdiff1d(np.flatnonzero(edited & ~touched), chosen)):
+        notes.append(f"your earlier edits stay on {described({axis: kept}, geometry)}; to undo them, --confirm those")
     if left := len(np.setdiff1d(changed, chosen)):
         notes.append(f"{left} changed slices were not confirmed, and are left out")
     accepted = chosen[(~edited & open_slices(edit.basis.seen, geometry.shape, edit.scope, axis))[chosen]]
@@ -139,7 +158,7 @@ def _axis(errand: Errand, drawing: Drawing, edit: Edit, geometry: Geometry) -> i
     """The plane of the edits. A touch to a coronal drawing must not confirm the blank axial slice that crosses it."""
     if errand.options.plane:
         return axis_of(errand.options.plane, geometry)
-    counts = sparse.profiles(edit.differs)
+    counts = sparse.profiles(edit.touched)
     likely = sparse.drawn_axis(counts)
     for axis in (likely, 0, 1, 2):
         if not open_slices(edit.basis.seen, geometry.shape, edit.scope, axis)[counts[axis] > 0].any():

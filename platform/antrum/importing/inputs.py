@@ -43,7 +43,7 @@ def gather(
     if path and Path(path).suffix.lower() == ".csv":
         raise AntrumError(f"{path} is a table. Give the scans' path, and the table with --patients.")
     file = Path(options.patients).expanduser() if options.patients else None
-    inputs = Inputs(rows=table.read(file) if file else [])
+    inputs = Inputs(rows=table.read(file, report.notes) if file else [])
     if not (path or options.labels) and any(row.use and row.source for row in inputs.rows):
         raise AntrumError("the table's scans lie under a path. Give the same PATH and --labels as to --dry-run.")
     if options.labels:
@@ -55,7 +55,7 @@ def gather(
         lone = Path(path).expanduser().is_file() and not found.unpacked
         inputs.scans = used_scans(found, path) if lone else found.scans
         if not file and (file := _own_table(found, Path(path).expanduser())):
-            inputs.rows = table.read(file)
+            inputs.rows = table.read(file, report.notes)
             if file.parent != found.root:
                 report.notes.append(f"Patients are taken from {found.origin(file)}.")
         read = file and found.origin(file.absolute())

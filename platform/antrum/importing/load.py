@@ -12,6 +12,7 @@ from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.values import fingerprint, present
 from antrum.importing.changes import changes
 from antrum.importing.drawing import Drawing, read_drawing
+from antrum.importing.repeats import on_regular_grid, read_repeated
 from antrum.importing.task import Errand, mark
 from antrum.ledger.records import Case
 from antrum.ledger.revisions import Draft
@@ -58,7 +59,10 @@ def _load(errand: Errand) -> Loaded:
         scan = Volume(store.get_voxels(task.case.scan) if guided else np.broadcast_to(0, geometry.shape), geometry)
     geometry, found = store.get_geometry(task.case.scan) if task.case else scan.geometry, []
     if task.masks:
-        drawing = _turned(read_drawing(errand, scan), scan.geometry, geometry)
+        if on_regular_grid(errand, geometry):
+            drawing = read_repeated(errand, store, geometry)
+        else:
+            drawing = _turned(read_drawing(errand, scan), scan.geometry, geometry)
         loaded.notes += drawing.notes
         loaded.record = "; ".join(["imported", *drawing.notes])
         found = changes(errand, store, drawing, geometry, loaded.notes)

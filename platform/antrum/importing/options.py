@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
+
 from antrum.errors import AntrumError, unknown
 from antrum.imaging.geometry import PLANES
 from antrum.imaging.sources import Millimetres, Reading
@@ -47,6 +49,11 @@ class ImportOptions:
     address: str | None = None
 
     def __post_init__(self) -> None:
+        for name in ("priority", "only"):
+            if isinstance(one := getattr(self, name), str | int):
+                object.__setattr__(self, name, [one])
+        if not isinstance(self.confirm, str | None):
+            object.__setattr__(self, "confirm", ",".join(map(str, np.ravel(self.confirm))) or "none")
         role_named(self.split)
         if self.coverage not in (None, "sparse", "dense"):
             raise unknown("coverage", self.coverage, ("sparse", "dense"))

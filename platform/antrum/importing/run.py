@@ -38,6 +38,7 @@ VOXELS_PER_CASE = 2**19
 def run(services: Services, path: str | Path | None, options: ImportOptions, ask: Ask | None, tell: Tell) -> Report:
     with services.ledger.read() as db:
         identity, known, late = Identity(db), structures.listed(db), structures.added_late(db)
+    options = replace(options, author=(options.author or default_author()).strip())
     report, vocabulary = Report(), Vocabulary(known, options)
     ask = None if options.dry_run else ask
     if table := Path(options.table).expanduser() if options.table else None:
@@ -97,7 +98,7 @@ def _commit(services: Services, identity: Identity, task: Task, loaded: Loaded, 
         if loaded.error:
             raise loaded.error
         if not options.dry_run:
-            item.state = _record(services, identity, task, loaded, options.author or default_author())
+            item.state = _record(services, identity, task, loaded, str(options.author))
     except AntrumError as error:
         item.state, item.error = "failed", str(error)
     item.notes = task.notes + loaded.notes

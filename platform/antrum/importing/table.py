@@ -1,10 +1,13 @@
 """The patients table, `cases.csv`, which is also what a dry run writes."""
 
+import re
 import unicodedata
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 
 from antrum.errors import AntrumError
+from antrum.imaging.naming import words
 from antrum.importing.options import role_named
 from antrum.ledger.records import Role
 from antrum.tables import read_table
@@ -16,6 +19,10 @@ ALIASES = {
     **dict.fromkeys(("caseid", "casename", "cases"), "case"),
     **dict.fromkeys(("patientid", "patients", "subject", "subjectid"), "patient"),
 }
+IDENTIFYING = re.compile(
+    r"^((patient|first|last|full|given|family|sur) ?)?name$|birth|\b(dob|mrn|ssn|address|phone|e ?mail|accession)\b"
+)
+"""Columns that are never kept, by their words."""
 LABEL_SEPARATOR = " | "
 ANSWERS = {**dict.fromkeys(("yes", "y", "true", "1", "x"), True), **dict.fromkeys(("no", "n", "false", "0", ""), False)}
 
@@ -48,14 +55,33 @@ class Row:
             {
                 name: " ".join(unicodedata.normalize("NFC", value).replace("\0", " ").split())
                 for name, value in cells.items()
-                if value and name not in COLUMNS and not name.startswith("#")
+                if value and _is_extra(name) and not _identifies(name)
             },
         )
 
 
-def read(path: Path) -> list[Row]:
+def _is_extra(column: str) -> bool:
+    return column not in COLUMNS and not column.startswith("#")
+
+
+def _identifies(column: str) -> bool:
+    return bool(IDENTIFYING.search(" ".join(words(column))))
+
+
+def read(path: Path, notes: list[str]) -> list[Row]:
+    """What becomes of its other columns is added to `notes`."""
     rows: dict[str, Row] = {}
-    for line, cells in read_table(path, ("case", "source"), ALIASES).items():
+    table = read_table(path, ("case", "source"), ALIASES)
+    columns = list(next(iter(table.values()), {}))
+    extra = list(filter(_is_extra, columns))
+    for column in extra:
+        if near := get_close_matches(column, {"split", "patient"}.difference(columns), cutoff=0.8):
+            raise AntrumError(f"{path} has a column {column!r}. Name it {near[0]!r}, or put # before it to ignore it.")
+    if kept := [column for column in extra if not _identifies(column)]:
+        notes.append(f"These columns are stored with each case: {', '.join(kept)}.")
+    if dropped := list(filter(_identifies, extra)):
+        notes.append(f"These columns may identify a patient, and are not stored: {', '.join(dropped)}.")
+    for line, cells in table.items():
         try:
             row = Row.of(cells, line)
             if not (key := row.source or row.case.casefold()):

@@ -31,6 +31,7 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
         plan=manifest.plan,
         steps=manifest.steps,
         workers=job.request.workers,
+        not_learnt=[name for value, name in snapshot.structures.items() if value not in manifest.structures],
         validation=validation,
         champion=champion,
         verdict=verdict,

@@ -18,7 +18,7 @@ from antrum.imaging.formats.dicom_headers import Plane, for_frame, plane_of, qui
 from antrum.imaging.formats.dicom_series import geometry_of
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.limits import check_shape
-from antrum.imaging.sources import Layer, Reading, Segmentation, Source
+from antrum.imaging.sources import MODEL_MARK, PSEUDO_MARK, Layer, Reading, Segmentation, Source
 from antrum.imaging.values import whole_labels
 
 COPIED_ELEMENTS = {
@@ -47,6 +47,7 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
         check_shape(size)
         names = {int(segment.SegmentNumber): _name(segment) for segment in dataset.SegmentSequence}
         by_model = any(text(segment, "SegmentAlgorithmType") == "AUTOMATIC" for segment in dataset.SegmentSequence)
+        mark = PSEUDO_MARK if text(dataset, "ContentDescription") == PSEUDO_MARK else MODEL_MARK * by_model
         one_map, full = dataset.SegmentationType == "LABELMAP", dataset.get("MaximumFractionalValue")
         planes: dict[int, list[Plane]] = defaultdict(list)
         numbers: dict[int, list[int]] = defaultdict(list)
@@ -68,7 +69,7 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
         labels = whole_labels(frames / np.float32(full) if dataset.SegmentationType == "FRACTIONAL" else frames)
         mask = _with_empty_frames(Volume(labels, geometry), scan.geometry)
         aligned = align(mask, scan.geometry, ignore_geometry=reading.ignore_geometry)
-        yield Layer(aligned.labels, own, note=aligned.note, by_model=by_model)
+        yield Layer(aligned.labels, own, note=aligned.note, mark=mark)
 
 
 def _frame(dataset: pydicom.Dataset, number: int) -> np.ndarray:
@@ -128,8 +129,8 @@ def write_mask(segmentation: Segmentation, stem: Path) -> None:
                 name[:LABEL_CHARACTERS],
                 codes.SCT.AnatomicalStructure,
                 codes.SCT.Tissue,
-                "AUTOMATIC" if segmentation.by_model else "MANUAL",
-                made_by if segmentation.by_model else None,
+                "AUTOMATIC" if segmentation.mark else "MANUAL",
+                made_by if segmentation.mark else None,
                 display_color=highdicom.color.CIELabColor.from_rgb(*colour(value)),
             )
             segment.SegmentDescription = name
@@ -143,6 +144,7 @@ def write_mask(segmentation: Segmentation, stem: Path) -> None:
             series_number=1000 + (source.series.number if source.series else 0),
             sop_instance_uid=highdicom.UID(),
             instance_number=1,
+            content_description=segmentation.mark or None,
             manufacturer="Antrum",
             manufacturer_model_name="Antrum",
             software_versions=version("antrum"),

@@ -13,10 +13,12 @@ from antrum.imaging.align import align
 from antrum.imaging.formats.itk_data import check_whole, locate
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.limits import check_shape
-from antrum.imaging.sources import MODEL_MARK, Layer, Reading, Source
+from antrum.imaging.sources import Layer, Reading, Source
 from antrum.imaging.values import whole_labels
 
 sitk.ProcessObject.SetGlobalWarningDisplay(False)
+
+MARK_FIELD = "Segmentation_Note"
 
 
 def itk_path(path: str | Path) -> str:
@@ -81,11 +83,11 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
     if not segments and (count := header.GetNumberOfComponents()) > 1:
         raise AntrumError(f"it holds {count} values for each voxel, and names no segments. Save it as a label map.")
     channels, geometry = read_channels(source, header), geometry_of(header)
-    by_model = MODEL_MARK in fields.values()
+    mark = fields.get(MARK_FIELD, "")
     for layer in sorted(segments.keys() | range(channels.shape[-1])):
         labels = whole_labels(channels[..., layer]) if layer < channels.shape[-1] else np.zeros(1, np.uint8)
         if segments and not labels.any():  # Slicer saves empty segments on a grid of one voxel, placed anywhere
             yield Layer(np.zeros(scan.geometry.shape, np.uint8), segments.get(layer, {}))
             continue
         aligned = align(Volume(labels, geometry), scan.geometry, ignore_geometry=reading.ignore_geometry)
-        yield Layer(aligned.labels, segments.get(layer, {}) if segments else source.names, None, aligned.note, by_model)
+        yield Layer(aligned.labels, segments.get(layer, {}) if segments else source.names, None, aligned.note, mark)

@@ -15,7 +15,7 @@ from antrum.imaging.align import align
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.limits import MOST_DEFLATION, check_shape
 from antrum.imaging.regrid import to_regular
-from antrum.imaging.sources import MODEL_MARK, Layer, Reading, Segmentation, Source
+from antrum.imaging.sources import Layer, Reading, Segmentation, Source
 from antrum.imaging.values import whole_labels
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -59,15 +59,15 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
         Volume(whole_labels(mask.voxels), mask.geometry), scan.geometry, ignore_geometry=reading.ignore_geometry
     )
     with _open(source.path) as file:
-        by_model = _header(file)["descrip"] == MODEL_MARK.encode()
-    yield Layer(aligned.labels, source.names, note=aligned.note, by_model=bool(by_model))
+        mark = _header(file)["descrip"].item().decode(errors="replace")
+    yield Layer(aligned.labels, source.names, note=aligned.note, mark=mark)
 
 
 def write_mask(segmentation: Segmentation, stem: Path) -> None:
-    write(segmentation.mask, Path(f"{stem}.nii.gz"), by_model=segmentation.by_model)
+    write(segmentation.mask, Path(f"{stem}.nii.gz"), mark=segmentation.mark)
 
 
-def write(volume: Volume, path: Path, fill: float = 0, *, by_model: bool = False) -> None:
+def write(volume: Volume, path: Path, fill: float = 0, *, mark: str = "") -> None:
     """On a regular grid, with `fill` wherever that is larger than the volume's own."""
     volume = to_regular(volume, fill)
     affine = np.eye(4)
@@ -76,7 +76,7 @@ def write(volume: Volume, path: Path, fill: float = 0, *, by_model: bool = False
     image.set_qform(RAS_TO_LPS @ affine, "scanner")
     image.set_sform(RAS_TO_LPS @ affine, "scanner")
     image.header.set_xyzt_units("mm")
-    image.header["descrip"] = MODEL_MARK * by_model
+    image.header["descrip"] = mark
     image.to_filename(path)
 
 

@@ -42,7 +42,7 @@ def write_case(segmentation: Segmentation, scan: Volume, name: str, folder: Path
     for path in (image, mask):
         (folder / path).parent.mkdir()
     nifti.write(scan, folder / image, scan.voxels.min())
-    nifti.write(Volume(labels, scan.geometry), folder / mask)
+    nifti.write(Volume(labels, scan.geometry), folder / mask, mark=segmentation.mark)
     return mask
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from PIL.PngImagePlugin import PngImageFile
+from PIL.PngImagePlugin import PngImageFile, PngInfo
 
 from antrum.errors import AntrumError, unknown
 from antrum.imaging.colours import colour
@@ -43,7 +43,7 @@ def read_mask(source: Source, scan: Volume, reading: Reading) -> Iterator[Layer]
     indices, note = _indices(source, scan, reading)
     labels = np.zeros(scan.geometry.shape, drawn.dtype)
     labels[indices] = drawn
-    yield Layer(labels, source.names, tuple(sorted(indices)), note)
+    yield Layer(labels, source.names, tuple(sorted(indices)), note, max(map(_mark, source.pictures.values())))
 
 
 def write_mask(segmentation: Segmentation, stem: Path) -> None:
@@ -56,10 +56,18 @@ def write_mask(segmentation: Segmentation, stem: Path) -> None:
         )
     palette = [0, 0, 0, *(part for value in range(1, 256) for part in colour(value))]
     stem.mkdir()
+    header = PngInfo()
+    if segmentation.mark:
+        header.add_text("Comment", segmentation.mark)
     for index in indices:
         picture = Image.fromarray(segmentation.mask.voxels[index])
         picture.putpalette(palette)
-        picture.save(stem / f"{stem.name}-index-{index:04}.png", compress_level=1)
+        picture.save(stem / f"{stem.name}-index-{index:04}.png", compress_level=1, pnginfo=header)
+
+
+def _mark(file: str) -> str:
+    with warnings.catch_warnings(action="ignore"), PngImageFile(file) as picture:
+        return str(picture.info.get("Comment", ""))
 
 
 def _stack(files: Mapping[int, str], *, mask: bool = False) -> np.ndarray:

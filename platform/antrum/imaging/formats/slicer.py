@@ -5,9 +5,9 @@ from pathlib import Path
 import SimpleITK as sitk
 
 from antrum.imaging.colours import colour
-from antrum.imaging.formats.itk import itk_path, read_geometry, read_mask
+from antrum.imaging.formats.itk import MARK_FIELD, itk_path, read_geometry, read_mask
 from antrum.imaging.regrid import to_regular
-from antrum.imaging.sources import MODEL_MARK, Segmentation
+from antrum.imaging.sources import Segmentation
 
 __all__ = ["read_geometry", "read_mask", "write_mask"]
 
@@ -22,7 +22,7 @@ def write_mask(segmentation: Segmentation, stem: Path) -> None:
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
-    } | ({"Segmentation_Note": MODEL_MARK} if segmentation.by_model else {})
+    } | ({MARK_FIELD: segmentation.mark} if segmentation.mark else {})
     for number, (value, name) in enumerate(segmentation.structures.items()):
         about = {
             "ID": f"Segment_{value}",
