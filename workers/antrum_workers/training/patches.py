@@ -12,11 +12,13 @@ from torch.nn.functional import grid_sample
 
 from antrum_workers.plan import Plan, model_axes
 from antrum_workers.training.prepared import Prepared
-from antrum_workers.transforms.augment import neighbours, random_warp, vary_intensity
+from antrum_workers.transforms.augment import neighbours, random_warp, vary_intensity, vary_scanner
 from antrum_workers.transforms.frame import network_input
 
 ON_STRUCTURE = (True, True, True, False)
 """The turn in which a group's patches are centred near a structure, or anywhere that is labelled."""
+OTHER_SCANNER = 3
+"""For a model of thin walls, one patch in this many is made to look like another scanner's."""
 
 
 class Batch(NamedTuple):
@@ -71,6 +73,8 @@ class Sampler:
             codes = grid_sample(codes.float(), grid, "nearest", align_corners=False).flatten(2).long()
         allowed = tables.gather(2, codes.expand(-1, tables.shape[1], -1)).unflatten(2, grid.shape[1:-1])
         if self._augment:
+            if plan.walls:
+                images[::OTHER_SCANNER] = vary_scanner(images[::OTHER_SCANNER], plan, self._generator)
             images, sides = vary_intensity(images, sides, self._generator)
         return Batch(network_input(images, sides, plan.dimensions), allowed)
 

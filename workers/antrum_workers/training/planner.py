@@ -14,6 +14,7 @@ from antrum.imaging.box import Box
 from antrum_workers.plan import Plan, model_axes
 from antrum_workers.training.symmetry import mirror_classes, mismatches
 from antrum_workers.training.targets import Example
+from antrum_workers.transforms.calibration import BONE_HU
 from antrum_workers.transforms.frame import turned, turned_positions
 from antrum_workers.transforms.intensity import Scale, body_box, sample
 
@@ -41,13 +42,13 @@ SIZES = {
     ),
 }
 
-WALL_SIZE = Size(0, (16, 32, 48, 64), 96 * 96, 6, 1e-2)
+WALL_SIZE = Size(0, (16, 24, 32, 48), 96 * 96, 6, 1e-2)
 """In place of the smallest 2D size where all structures are thin bone, which needs detail more than context."""
-BONE_HU = 150.0
-"""A structure whose mean is above this is bone."""
 WALL_SHARES = (0.003, 0.2)
-"""Of a bone's voxels. Fewer thin ones are stray pixels. Others are weighted up, towards the second share."""
-MOST_WALL_WEIGHT = 10.0
+"""Of a bone's voxels. Fewer thin ones are stray pixels. More count enough as they are."""
+WALL_SAY = 0.4
+"""Thin voxels are weighted up until they count this much against the rest of their bone."""
+MOST_WALL_WEIGHT = 16.0
 
 SURVEYED_SCANS = 24
 WALL_SLICES = 16
@@ -152,7 +153,7 @@ def make_plan(
     size = [size for size in SIZES[dimensions] if size.core_minutes <= core_minutes][-1]
     bone, thin = np.sum([survey.bone for survey in surveys], axis=0)
     walls = tuple(
-        (number, round(min((1 / share - 1) / (1 / WALL_SHARES[1] - 1) - 1, MOST_WALL_WEIGHT), 1))
+        (number, round(min(WALL_SAY * (1 / share - 1) - 1, MOST_WALL_WEIGHT), 1))
         for number, share in enumerate((thin / bone.clip(1)).tolist(), start=1)
         if WALL_SHARES[0] < share < WALL_SHARES[1]
     )

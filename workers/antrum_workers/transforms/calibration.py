@@ -6,6 +6,8 @@ import numpy as np
 
 AIR_HU = -1000.0
 TISSUE_HU = 40.0
+BONE_HU = 150.0
+"""Brighter than any soft tissue."""
 AIR_TOLERANCE_HU = 200.0
 TISSUE_TOLERANCE_HU = 160.0
 """A calibrated scan's commonest tissue may be fat, or an organ full of contrast agent."""
