@@ -83,7 +83,10 @@ def _listen(port: int | None) -> socket.socket:
         raise AntrumError(f"a port is a number up to 65535, not {port}.")
     for candidate in USUAL_PORTS if port is None else [port]:
         try:
-            return socket.create_server((ADDRESS, candidate))
+            listener = socket.create_server((ADDRESS, candidate))
+            # asyncio sets this only on sockets that it makes. Without it, each answer waits 40 ms for an ACK.
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            return listener
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 cause = os.strerror(error.errno or 0)
