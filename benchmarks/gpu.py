@@ -1,4 +1,4 @@
-"""Antrum's loop and predictor beside stock MONAI with mixed precision, at 512 x 512. It needs torch and MONAI alone:
+"""Antrum's loop and predictor beside stock MONAI with mixed precision, at 512 x 512. With torch, MONAI and einops:
 
 PYTHONPATH=platform:workers python benchmarks/gpu.py
 """
