@@ -1,14 +1,24 @@
 """What all tests share. A test that needs more than Python skips with a reason, and fails for it in CI."""
 
 import os
+import signal
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 
 import antrum_workers  # noqa: F401  (before any test loads torch)
 from antrum import Project
+from antrum.cli.main import main
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+
+
+class Ran(NamedTuple):
+    status: int
+    out: str
+    err: str
 
 
 @pytest.hookimpl(wrapper=True)
@@ -39,3 +49,18 @@ def shared():
 @pytest.fixture
 def project(tmp_path):
     return Project.init(tmp_path / "project", {1: "bone", 2: "septum"})
+
+
+@pytest.fixture
+def antrum(project, capsys, monkeypatch):
+    """Runs the command on `project`, in this process. Any error that is not meant for users escapes."""
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    monkeypatch.delenv("ANTRUM_DEBUG", raising=False)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["antrum", "-C", str(project.folder), *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Ran(stop.value.code, *capsys.readouterr())
+
+    return run

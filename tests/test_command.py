@@ -9,28 +9,13 @@ import pytest
 import SimpleITK as sitk
 
 import making
-from antrum.cli.main import main
 
 COMMANDS = "init import export train round review segment evaluate status history whois exclude structures demo"
 
 
 @pytest.fixture
-def run(project, monkeypatch, capsys, tmp_path):
-    """The exit status, output and errors of the command, on `project`."""
+def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("signal.signal", lambda *_: None)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["antrum", "-C", str(project.folder), *arguments])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        return exit.value.code, *capsys.readouterr()
-
-    return run
-
-
-@pytest.fixture
-def files(tmp_path):
     voxels = np.random.default_rng(0).integers(-1000, 1000, (6, 8, 8), np.int16)
     for name, array in (("a.nii.gz", voxels), ("nine.nii.gz", np.full(voxels.shape, 9, np.uint8) * (voxels > 0))):
         sitk.WriteImage(sitk.GetImageFromArray(array), tmp_path / name)
@@ -39,13 +24,13 @@ def files(tmp_path):
 
 
 @pytest.mark.parametrize("command", COMMANDS.split())
-def test_help_has_an_example(run, command):
-    status, output, _ = run(command, "--help")
+def test_help_has_an_example(antrum, command):
+    status, output, _ = antrum(command, "--help")
     assert (status, f"Example: antrum {command}" in output) == (0, True)
 
 
-def test_help_cuts_no_summary_short(run):
-    assert "...\n" not in run("--help")[1].partition("Commands:")[2]
+def test_help_cuts_no_summary_short(antrum):
+    assert "...\n" not in antrum("--help")[1].partition("Commands:")[2]
 
 
 def test_help_and_status_load_no_heavy_library(project):
@@ -79,51 +64,51 @@ def test_help_and_status_load_no_heavy_library(project):
         ("export out --format nifty", "Did you mean 'nifti'?"),
     ],
 )
-def test_a_fault_gets_one_line_and_changes_nothing(run, project, files, arguments, cause):
+def test_a_fault_gets_one_line_and_changes_nothing(antrum, project, files, arguments, cause):
     making.case(project, "unlabelled")
     before = project.status()
-    status, _, errors = run(*arguments.split())
+    status, _, errors = antrum(*arguments.split())
     assert status in (1, 2)
     assert (errors.count("\n"), errors.startswith("antrum: "), cause in errors) == (1, True, True), errors
     assert project.status() == before
 
 
-def test_a_misspelt_project_setting_is_named(run, project):
+def test_a_misspelt_project_setting_is_named(antrum, project):
     with (project.folder / "antrum.yaml").open("a") as file:
         file.write("validation_shar: 0.2\n")
-    status, _, errors = run("status")
+    status, _, errors = antrum("status")
     assert (status, "Did you mean 'validation_share'?" in errors) == (1, True)
 
 
-def test_status_and_history_as_json(run, project):
+def test_status_and_history_as_json(antrum, project):
     making.draw(project, making.case(project), 1)
-    assert json.loads(run("status", "--json")[1])["slices"] == {
+    assert json.loads(antrum("status", "--json")[1])["slices"] == {
         "manual": 1,
         "corrected": 0,
         "pseudo": 0,
         "unlabelled": 11,
     }
-    (revision,) = json.loads(run("history", "a", "--json")[1])["revisions"]
+    (revision,) = json.loads(antrum("history", "a", "--json")[1])["revisions"]
     assert (revision["source"], revision["author"], revision["slices"]) == ("manual", "ana", {"axial": "0"})
 
 
-def test_structures_are_added_and_renamed_on_a_live_project(run, project):
+def test_structures_are_added_and_renamed_on_a_live_project(antrum, project):
     making.draw(project, making.case(project), 1)
-    run("structures", "add", "9=polyp")
-    run("structures", "rename", "bone", "skull")
-    assert json.loads(run("structures", "--json")[1]) == {"1": "skull", "2": "septum", "9": "polyp"}
+    antrum("structures", "add", "9=polyp")
+    antrum("structures", "rename", "bone", "skull")
+    assert json.loads(antrum("structures", "--json")[1]) == {"1": "skull", "2": "septum", "9": "polyp"}
     assert (project.mask("a").labels.sum(), project.mask("a").covers(9).sum()) == (1, 1)
 
 
-def test_a_revision_is_excluded_and_brought_back(run, project):
+def test_a_revision_is_excluded_and_brought_back(antrum, project):
     revision = str(making.draw(project, making.case(project), 1).id)
-    run("exclude", "a", "--revision", revision, "--reason", "wrong side")
+    antrum("exclude", "a", "--revision", revision, "--reason", "wrong side")
     assert not project.mask("a").labels.any()
-    run("exclude", "a", "--revision", revision, "--undo")
+    antrum("exclude", "a", "--revision", revision, "--undo")
     assert project.mask("a").labels.any()
-    assert "wrong side" in run("history", "a")[1]
+    assert "wrong side" in antrum("history", "a")[1]
 
 
-def test_a_value_from_a_file_cannot_steer_the_terminal(run, project):
+def test_a_value_from_a_file_cannot_steer_the_terminal(antrum, project):
     making.case(project, site="\x1b[2Jnorth")
-    assert "site: \\x1b[2Jnorth" in run("history", "a")[1]
+    assert "site: \\x1b[2Jnorth" in antrum("history", "a")[1]

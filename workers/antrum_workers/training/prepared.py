@@ -4,7 +4,6 @@ import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
@@ -47,16 +46,17 @@ class Prepared:
         if codes.any():
             _replace(stem.with_suffix(".image"), frame.image(example.scan.voxels).contiguous().numpy().tofile)
             _replace(stem.with_suffix(".codes"), codes.tofile)
-            masks = chain(
-                (codes == code for code in range(2, example.allowed.shape[1] + 1)),
-                (example.walls(codes, wall) for wall, _ in plan.walls for _ in range(WALL_TURNS)),
-            )
+            masks = (codes == code for code in range(2, example.allowed.shape[1] + 1))
+            centres = [_some(mask) for mask in masks if mask.any()]
+            for wall, _ in plan.walls:
+                if (thin := example.walls(codes, wall)).any():
+                    centres += [_some(thin)] * WALL_TURNS
             about = {
                 "shape": np.array(codes.shape),
                 "code": codes.ravel()[:1],
                 "allowed": example.allowed,
                 "side": frame.side().flatten().numpy(),
-                "structures": np.array([_some(mask) for mask in masks if mask.any()], np.int32),
+                "structures": np.array(centres, np.int32),
                 "labelled": _some(codes > 0),
                 "slices": codes.any(axis=(1, 2)).sum(),
             }
