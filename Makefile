@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: all demo test lint lint-js benchmark constraints
+.PHONY: all demo test pretrained lint lint-js benchmark constraints
 
 all: $(READY)
 
@@ -16,6 +16,11 @@ demo: $(READY)
 
 test: $(READY)
 	$(BIN)/pytest $(ARGS)
+
+pretrained: $(READY)
+	for name in timm/vgg16.tv_in1k timm/resnet50.a1_in1k facebook/sam-vit-base; do \
+	  HF_HUB_DISABLE_TELEMETRY=1 $(BIN)/python -c "import huggingface_hub as hub; \
+	    hub.snapshot_download('$$name', allow_patterns=['*.json', 'model.safetensors'])" || exit; done
 
 lint: $(READY)
 	$(BIN)/ruff check

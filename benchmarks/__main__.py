@@ -8,7 +8,7 @@ from pathlib import Path
 from antrum.cli import output
 from benchmarks.measuring import SHARED, Bench
 
-PARTS = ("importing", "accuracy", "walls", "segmenting", "commands", "pool")
+PARTS = ("importing", "accuracy", "walls", "waiting", "segmenting", "commands", "pool", "searching", "studies")
 
 
 def main() -> None:

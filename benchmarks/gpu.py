@@ -83,7 +83,7 @@ def stock(network: nn.Module, plan: Plan, scan: Volume, labels: np.ndarray, step
 
 def own(model: Model, example: Example, steps: int, device: torch.device) -> tuple[float, float]:
     """Seconds a step, with drawing and varying the patches, and seconds for the scan."""
-    model.network.to(device, memory_format=torch.channels_last)
+    model.network.to(device)
     marks: list[float] = []
     with tempfile.TemporaryDirectory() as folder:
         Prepared.write(example, model.plan, Path(folder, "scan"))
@@ -107,17 +107,20 @@ def main() -> None:
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     scan, labels = shell(given.slices, given.size)
     example = Example.of(scan, labels, np.ones_like(labels), [frozenset(), frozenset(STRUCTURES)], STRUCTURES)
-    plan = replace(make_plan([example], "ct", GPU_HOUR_CORE_MINUTES, dimensions=2), batch=given.batch)
+    plan, swin = (
+        replace(
+            make_plan([example], "ct", GPU_HOUR_CORE_MINUTES, dimensions=2, network=name, size="published"),
+            batch=given.batch,
+        )
+        for name in ("unet", "swinunetr")
+    )
     strides = [1, *(list(stride) for stride in plan.strides)]
     pairs = {
         "default network, DynUNet": (
             Model.new(plan, STRUCTURES),
             DynUNet(2, 1, 2, [3] * len(strides), strides, strides[1:], plan.widths),
         ),
-        "SwinUNETR": (
-            Model(replace(plan, strides=((2, 2),) * 5), STRUCTURES, SwinUNETR(plan.channels, 2, spatial_dims=2)),
-            SwinUNETR(1, 2, spatial_dims=2),
-        ),
+        "SwinUNETR": (Model.new(swin, STRUCTURES), SwinUNETR(1, 2, feature_size=swin.widths[0], spatial_dims=2)),
     }
     print(torch.cuda.get_device_name() if device.type == "cuda" else "CPU", "-", plan)
     for name, (model, theirs) in pairs.items():

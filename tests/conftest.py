@@ -13,6 +13,7 @@ from antrum import Project
 from antrum.cli.main import main
 
 SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
+PRETRAINED = ("timm/vgg16.tv_in1k", "timm/resnet50.a1_in1k", "facebook/sam-vit-base")
 
 
 class Ran(NamedTuple):
@@ -64,3 +65,15 @@ def antrum(project, capsys, monkeypatch):
         return Ran(stop.value.code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def hugging_face():
+    """Pretrained models come from Hugging Face's cache, and tests download nothing."""
+    from huggingface_hub import constants, try_to_load_from_cache
+
+    if not all(isinstance(try_to_load_from_cache(name, "model.safetensors"), str) for name in PRETRAINED):
+        pytest.skip("needs pretrained models. Download them with `make pretrained`")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(constants, "HF_HUB_OFFLINE", True)
+        yield

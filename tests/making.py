@@ -5,11 +5,11 @@ import zlib
 import numpy as np
 
 from antrum import review
-from antrum.config import Recipe
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.ledger import cases, exclusions, jobs, models, revisions, snapshots, splits, structures
 from antrum.ledger.masks import compose
+from antrum.recipes import Recipe
 
 SHAPE = (12, 6, 6)
 BONE, SEPTUM = 1, 2

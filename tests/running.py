@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
+from unittest import mock
 
 import psutil
 
@@ -61,12 +62,25 @@ def with_mark(mark):
     return os.environ | {MARK: mark}
 
 
+def _study_here(store, job, study):
+    import torch
+
+    from antrum_workers.jobs import fold
+    from antrum_workers.jobs.study import Conductor
+
+    def launch(orders, done):
+        for number, order in enumerate(orders):
+            done(number, fold.run_fold(order, torch.device("cpu")))
+
+    return Conductor(store, job, study, torch.get_num_threads(), launch).run()
+
+
 @contextmanager
 def run_here(_, job_id, variables):
     """In place of `PrivateRay.run`: the driver's and the worker's own code, in this process."""
     import torch
 
-    from antrum_workers.jobs.__main__ import order_for
+    from antrum_workers.jobs.__main__ import experiment, order_for
     from antrum_workers.jobs.commit import commit
     from antrum_workers.jobs.messages import Manifest
     from antrum_workers.jobs.worker import work
@@ -74,8 +88,12 @@ def run_here(_, job_id, variables):
     services = Services(Settings.model_validate_json(variables[SETTINGS_VARIABLE]))
     with services.ledger.read() as db:
         job = jobs.find(db, job_id)
-    services.registry.connect()
-    work(order_for(services, job, torch.get_num_threads()), torch.device("cpu"))
-    commit(services, job, Manifest.model_validate(services.store.peek(job_id, "manifest")))
+    if job.kind == "study":
+        with mock.patch("antrum_workers.jobs.study.run", _study_here):
+            experiment(services, job)
+    else:
+        services.registry.connect()
+        work(order_for(services, job, torch.get_num_threads()), torch.device("cpu"))
+        commit(services, job, Manifest.model_validate(services.store.peek(job_id, "manifest")))
     services.ledger.close()
     yield SimpleNamespace(exit_status=lambda: 0)

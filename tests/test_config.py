@@ -1,7 +1,8 @@
 import pytest
 
 from antrum import AntrumError
-from antrum.config import Recipe, Settings
+from antrum.config import Settings
+from antrum.recipes import Recipe
 
 
 @pytest.fixture

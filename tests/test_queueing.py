@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import making
-from antrum.config import Recipe
 from antrum.imaging.geometry import Geometry
 from antrum.ledger import queue
 from antrum.queueing import choose, turns
+from antrum.recipes import Recipe
 from making import SHAPE, cut
 
 

@@ -1,11 +1,11 @@
-"""The settings files that users write: a project's `antrum.yaml`, and recipes."""
+"""The settings files that users write: how they are read, and a project's `antrum.yaml`."""
 
 import re
 import reprlib
 from importlib import resources
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 from urllib.parse import parse_qs, urlsplit
 
 import yaml
@@ -18,8 +18,17 @@ MAX_SETTINGS_BYTES = 2**16
 FORM = "expected lines of the form 'name: value', with a space after the colon."
 
 
-def _lower(value: Any) -> Any:
+def lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def as_name(value: Any) -> Any:
+    return lower(value).replace("-", "_").replace(" ", "_") if isinstance(value, str) else value
+
+
+def as_list(value: Any) -> Any:
+    """A YAML list, or one line with commas."""
+    return [item.strip() for item in value.split(",") if item.strip()] if isinstance(value, str) else value
 
 
 def _without_password(url: str) -> str:
@@ -37,10 +46,6 @@ def _whole(value: Any) -> Any:
     return int(value)
 
 
-def _dimensions(value: Any) -> Any:
-    return {"2": 2, "2d": 2, "3": 3, "3d": 3}.get(_lower(value), value) if isinstance(value, str) else value
-
-
 def _model_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", name):
         raise ValueError(f"use A to Z, digits, and after the first of them '_', '.' or '-', not {reprlib.repr(name)}")
@@ -48,7 +53,7 @@ def _model_name(name: str) -> str:
 
 
 Whole = Annotated[int, BeforeValidator(_whole)]
-Modality = Annotated[Literal["ct", "mr"], BeforeValidator(_lower)]
+Modality = Annotated[Literal["ct", "mr"], BeforeValidator(lower)]
 Url = Annotated[str, AfterValidator(_without_password)]
 
 
@@ -67,7 +72,7 @@ class _AsTyped(yaml.BaseLoader):
         for key, value in self.construct_pairs(node, deep):
             if not isinstance(key, str):
                 raise AntrumError(FORM)
-            name = _lower(key).replace("-", "_").replace(" ", "_")
+            name = as_name(key)
             if name in seen:
                 raise AntrumError(f"{name!r} is set twice. Keep one.")
             seen[name] = value
@@ -78,6 +83,8 @@ class Checked(BaseModel):
     """Settings that refuse a name they do not know, and say in one line what is wrong."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, str_strip_whitespace=True)
+    SHIPPED: ClassVar[str]
+    """The folder in configs/ that holds files of this kind."""
 
     @model_validator(mode="before")
     @classmethod
@@ -99,7 +106,24 @@ class Checked(BaseModel):
             cause = fault["msg"].removeprefix("Value error, ") + (
                 f", not {reprlib.repr(fault['input'])}" if quoted else ""
             )
-            raise AntrumError(": ".join([*map(str, fault["loc"]), cause[0].lower() + cause[1:]]) + ".") from None
+            raise AntrumError(
+                ": ".join([*(part for part in fault["loc"] if isinstance(part, str)), cause[0].lower() + cause[1:]])
+                + "."
+            ) from None
+
+    @classmethod
+    def shipped(cls) -> dict[str, Traversable]:
+        folder = resources.files("antrum_configs") / cls.SHIPPED
+        return {file.name.removesuffix(".yaml"): file for file in folder.iterdir() if file.name.endswith(".yaml")}
+
+    @classmethod
+    def find(cls, name_or_file: str | Path) -> Path | Traversable:
+        """A file, or else a shipped one by name."""
+        if (path := Path(name_or_file).expanduser()).is_file():
+            return path
+        if (name := str(name_or_file).lower()) not in (shipped := cls.shipped()):
+            raise unknown(f"{cls.__name__.lower()} or file", str(name_or_file), sorted(shipped))
+        return shipped[name]
 
     @classmethod
     def read(cls, path: Path | Traversable) -> Self:
@@ -135,47 +159,3 @@ class Settings(Checked):
     ledger: Url | None = None
     store: Url | None = None
     registry: Url | None = None
-
-
-class Recipe(Checked):
-    """How to train and what to queue. What is left out is planned from the data, the hardware and the budget."""
-
-    minutes: float | None = Field(None, gt=0)
-    steps: Whole | None = Field(None, gt=0)
-    seed: Whole = Field(0, ge=0, lt=2**31)
-    dimensions: Annotated[Literal[2, 3], BeforeValidator(_dimensions)] | None = None
-    learning_rate: float | None = Field(None, gt=0)
-    teacher_share: float = Field(0.6, gt=0, lt=1)
-    """The share of a round's budget spent on people's masks alone, before pseudo masks join them."""
-    pool_minutes: float | None = Field(None, gt=0)
-    """How long a round may spend on pseudo-labelling, on top of its training."""
-    queue_size: Whole = Field(20, ge=0)
-    reserved_share: float = Field(0.2, ge=0, le=1)
-    """The share of the queue given to slices of validation and test patients."""
-
-    @model_validator(mode="after")
-    def _one_budget(self) -> Self:
-        if self.minutes and self.steps:
-            raise ValueError("give minutes or steps, not both")
-        return self
-
-    @classmethod
-    def load(cls, name_or_file: str | Path | None, **overrides: Any) -> Self:
-        """A shipped recipe or a file, with the `overrides` that are not None laid over it."""
-        shipped = {
-            file.name.removesuffix(".yaml"): file
-            for file in resources.files("antrum_configs").iterdir()
-            if file.name.endswith(".yaml")
-        }
-        if name_or_file is None:
-            values = {}
-        elif Path(name_or_file).is_file():
-            values = cls.read(Path(name_or_file)).model_dump()
-        elif name_or_file in shipped:
-            values = cls.read(shipped[str(name_or_file)]).model_dump()
-        else:
-            raise unknown("recipe or file", str(name_or_file), sorted(shipped))
-        given = {name: value for name, value in overrides.items() if value is not None}
-        if given.keys() & {"minutes", "steps"}:
-            values |= {"minutes": None, "steps": None}
-        return cls.checked(values | given)

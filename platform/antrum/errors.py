@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 LISTED_NAMES = 12
+OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "running low on memory")
+"""As CUDA, torch on a CPU and Ray say it."""
 
 
 class AntrumError(Exception):
@@ -21,3 +23,15 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> AntrumError:
     else:
         hint = "There are none yet."
     return AntrumError(f"unknown {kind} {name!r}. {hint}")
+
+
+def cause(error: BaseException) -> str:
+    """One line, also for an error that Ray has wrapped in its own text."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+    if own := next((line for line in lines if line.startswith("antrum.errors.AntrumError: ")), None):
+        return own.partition(": ")[2]
+    if isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in OUT_OF_MEMORY):
+        return "it ran out of memory. Lower batch or patch, or run fewer at once by raising cores or gpus."
+    if isinstance(error, AntrumError):
+        return lines[0]
+    return lines[-1] if "Traceback" in str(error) or "File " in str(error) else f"{type(error).__name__}: {lines[0]}"

@@ -84,7 +84,7 @@ class Evaluation:
         breakdown = {}
         for name in sorted({name for known in attributes.values() for name in known}):
             values = {case: known.get(name, "").strip() for case, known in attributes.items()}
-            if named := _grouped(list(values.values()), may_be_measure=name not in NEVER_MEASURES):
+            if named := grouped(list(values.values()), may_be_measure=name not in NEVER_MEASURES):
                 groups = _groups(rows, [named.get(values[row.case], UNKNOWN) for row in rows])
                 breakdown[name] = {key: groups[key] for key in (*named.values(), UNKNOWN) if key in groups}
         basis = " and ".join(roles) or "nothing"
@@ -147,7 +147,7 @@ def _groups(rows: Sequence[Row], keys: Sequence[str]) -> dict[str, Group]:
     return {key: Group.of(group) for key, group in members.items()}
 
 
-def _grouped(values: list[str], *, may_be_measure: bool) -> dict[str, str]:
+def grouped(values: list[str], *, may_be_measure: bool) -> dict[str, str]:
     """The group of each known value, in the order to show them. `values` has one for each case."""
     known = sorted(value for value in values if value.casefold() not in BLANKS)
     try:

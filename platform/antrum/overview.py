@@ -44,6 +44,7 @@ class ModelSummary:
     validation_dice: float | None
     """When it was trained, on the masks of that day."""
     snapshot: str
+    unknown_ancestry: bool
 
 
 @dataclass(frozen=True)
@@ -117,9 +118,10 @@ def status(services: Services, *, job_running: bool) -> Status:
             splits[split] = SplitCount(len({case.patient for case in members}), len(members), labelled)
     versions = []
     for model in trained.values():
-        overall = (done[model.job].result or {}).get("validation", {}).get("overall")
+        result = done[model.job].result or {}
+        overall, unknown = result.get("validation", {}).get("overall"), result.get("unknown_ancestry", False)
         dice = overall["mean"][0] if overall else None
-        versions.append(ModelSummary(model.version, model.parent, done[model.job].kind, dice, model.snapshot))
+        versions.append(ModelSummary(model.version, model.parent, done[model.job].kind, dice, model.snapshot, unknown))
     totals = {source: sum(case.slices[source] for case in active) for source in SOURCES}
     champion, settings = services.registry.champion() if trained else None, services.settings
     return Status(

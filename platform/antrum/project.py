@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from antrum import overview, review
-from antrum.config import SETTINGS_FILE, Recipe, Settings
+from antrum.config import SETTINGS_FILE, Settings
 from antrum.errors import AntrumError, unknown
 from antrum.identity import Identity, Provenance, default_author
 from antrum.imaging.box import Box
@@ -23,14 +23,18 @@ from antrum.ledger import structures as structure_table
 from antrum.ledger.jobs import Kind
 from antrum.ledger.masks import Mask, compose
 from antrum.ledger.records import QueueItem, Revision, Snapshot
+from antrum.recipes import Recipe
 from antrum.registry import follow_move
 from antrum.reports import Report, Tell
 from antrum.services import Services, find_project, located
 
 if TYPE_CHECKING:
+    from antrum.experiments.search import Found
+    from antrum.experiments.study import Studied
     from antrum.importing.options import Ask
     from antrum.scoring import ModelName, Scored
-    from antrum.training import Outcome, Progress
+    from antrum.submitting import Progress
+    from antrum.training import Outcome
 
 
 def _quiet(*_: object) -> None:
@@ -99,9 +103,49 @@ class Project(Services):
     def round(self, **options: Any) -> "Outcome":
         """Train, pseudo-label, train on both, register, and fill the queue.
 
-        Takes `minutes` or `steps`, `seed`, `recipe`, `workers`, `address`, `fresh` and `progress`.
+        Takes `minutes` or `steps`, `seed`, `recipe`, `workers`, `address`, `fresh`, `start` and `progress`.
         """
         return self._job("round", **options)
+
+    def search(
+        self,
+        recipe: str | Path,
+        *,
+        output: str | Path | None = None,
+        minutes: float | None = None,
+        trials: int | None = None,
+        method: str | None = None,
+        address: str | None = None,
+        fresh: bool = False,
+        progress: "Callable[[Progress], None]" = _quiet,
+    ) -> "Found":
+        """Try the settings of a search file on validation, and write the best as a recipe."""
+        from antrum.experiments.search import run
+        from antrum.experiments.space import Search
+
+        search = Search.load(recipe, minutes=minutes, trials=trials, method=method)
+        winner = Path(output or self.folder / "searches" / f"{Path(recipe).stem}-winner.yaml").expanduser()
+        return run(self, search, winner, address=address, fresh=fresh, progress=progress)
+
+    def study(
+        self,
+        recipe: str | Path,
+        *,
+        output: str | Path | None = None,
+        only: Iterable[str] = (),
+        minutes: float | None = None,
+        steps: int | None = None,
+        address: str | None = None,
+        fresh: bool = False,
+        progress: "Callable[[Progress], None]" = _quiet,
+    ) -> "Studied":
+        """Run a study file's experiments, and write their report. `minutes` and `steps` are for each fit."""
+        from antrum.experiments.protocol import Study
+        from antrum.experiments.study import run
+
+        study = Study.load(recipe, only, minutes=minutes, steps=steps)
+        folder = Path(output or self.folder / "studies" / Path(recipe).stem).expanduser()
+        return run(self, study, folder, address=address, fresh=fresh, progress=progress)
 
     def segment(
         self,
@@ -217,9 +261,10 @@ class Project(Services):
         workers: int = 1,
         address: str | None = None,
         fresh: bool = False,
+        start: "ModelName" = None,
         progress: "Callable[[Progress], None]" = _quiet,
     ) -> "Outcome":
         from antrum.training import run
 
         chosen = Recipe.load(recipe, minutes=minutes, steps=steps, seed=seed)
-        return run(self, kind, chosen, workers=workers, address=address, fresh=fresh, progress=progress)
+        return run(self, kind, chosen, workers=workers, address=address, fresh=fresh, start=start, progress=progress)

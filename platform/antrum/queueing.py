@@ -7,12 +7,12 @@ from math import ceil
 import numpy as np
 from sqlalchemy import Connection
 
-from antrum.config import Recipe
 from antrum.imaging.box import Box
 from antrum.ledger import cases, queue, revisions
 from antrum.ledger.masks import compose, open_slices
 from antrum.ledger.queue import Pick
 from antrum.ledger.records import Case, Revision
+from antrum.recipes import Recipe
 from antrum.selection.spread import spread
 from antrum.services import Services
 

@@ -85,10 +85,10 @@ class Registry:
         """The version of the project's model that `model` names, or None if it names some other model.
 
         Args:
-            model: `models:/NAME@ALIAS`, `models:/NAME/VERSION`, a version, an alias or a model's folder. None is the
-                champion.
+            model: `models:/NAME@ALIAS`, `models:/NAME/VERSION`, a version, an alias, or a model's folder or file.
+                None is the champion.
         """
-        if _is_folder(model):
+        if _is_folder(model) or _is_file(model):
             return None
         name, which = self._parsed(model)
         if name != self.name:
@@ -102,16 +102,21 @@ class Registry:
         return version
 
     def load(self, model: str | int | Path | None) -> Segmenter:
-        """The predictor of any model that `own_version` takes, through MLflow."""
+        return predictor_from(self.content(model))
+
+    def content(self, model: str | int | Path | None) -> bytes:
+        """The file of any model that `own_version` takes, through MLflow."""
+        if _is_file(model):
+            return Path(str(model)).read_bytes()
         if _is_folder(model):
-            return _predictor(Path(str(model)))
+            return _content(Path(str(model)))
         name, which = self._parsed(model)
         with self.client() as client:
             from mlflow.artifacts import download_artifacts
 
             version = which if which.isdecimal() else client.get_model_version_by_alias(name, which).version
             source = client.get_model_version_download_uri(name, version)
-            return _predictor(Path(download_artifacts(source, tracking_uri=self.url)))
+            return _content(Path(download_artifacts(source, tracking_uri=self.url)))
 
     def _parsed(self, model: str | int | Path | None) -> tuple[str, str]:
         name, which = self.name, CHAMPION if model is None else str(model)
@@ -140,6 +145,10 @@ def _is_folder(model: str | int | Path | None) -> bool:
     return model is not None and (Path(str(model)) / "MLmodel").is_file()
 
 
+def _is_file(model: str | int | Path | None) -> bool:
+    return str(model).endswith(".safetensors")
+
+
 @contextmanager
 def _embedded(file: Path) -> Iterator[sqlite3.Connection | None]:
     """None until MLflow has made its tables."""
@@ -157,12 +166,12 @@ def predictor_from(content: bytes) -> Segmenter:
     return import_module(LOADER).load_predictor(content)
 
 
-def _predictor(folder: Path) -> Segmenter:
-    """Loads Antrum's own flavour and no other, since others unpickle."""
+def _content(folder: Path) -> bytes:
+    """Of Antrum's own flavour and no other, since others unpickle."""
     flavour = yaml.safe_load((folder / "MLmodel").read_bytes()).get("flavors", {}).get("python_function", {})
     if flavour.get("loader_module") != LOADER:
         raise AntrumError(f"{folder} holds an MLflow model, but not one of Antrum's.")
-    return predictor_from((folder / flavour["data"]).read_bytes())
+    return (folder / flavour["data"]).read_bytes()
 
 
 def follow_move(folder: Path) -> None:

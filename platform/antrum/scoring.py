@@ -21,9 +21,11 @@ ModelName = str | int | Path | None
 @dataclass(frozen=True)
 class Scored:
     version: int | None
-    """None for a model from elsewhere, whose training patients are unknown."""
+    """None for a model from elsewhere."""
     split: str
     scores: Evaluation
+    unknown_ancestry: bool
+    """It is from elsewhere or descends from outside weights, so it may have seen these patients."""
 
 
 def load_model(services: Services, model: ModelName) -> tuple[Segmenter, int | None]:
@@ -54,9 +56,13 @@ def evaluate(services: Services, model: ModelName, split: str | None, tell: Tell
     predictor, version = load_model(services, model)
     if not (entries := test if role == "test" else evaluation.validation_cases(snapshot)):
         raise AntrumError(f"no {role} patient has a mask. Import some with --split {role}, or draw those in the queue.")
+    scoring = {entry.case.patient for entry in entries if not entry.held_out}
     if version:
         with services.ledger.read() as db:
-            models.refuse_seen(db, version, {entry.case.patient for entry in entries if not entry.held_out})
+            models.refuse_seen(db, version, scoring)
+            unknown_ancestry = models.ancestry(db, version).unknown
+    else:
+        unknown_ancestry = True
     for value, name in predictor.structures.items():
         if name.casefold() != snapshot.structures.get(value, "").casefold():
             raise AntrumError(f"the model's structure {value}={name} is not the project's, so they cannot be compared.")
@@ -74,4 +80,4 @@ def evaluate(services: Services, model: ModelName, split: str | None, tell: Tell
     for done, own in enumerate(in_threads(scored, map(segmented, entries), 1), start=1):
         rows += own
         tell(done, len(entries))
-    return Scored(version, role, Evaluation.of(entries, rows))
+    return Scored(version, role, Evaluation.of(entries, rows), unknown_ancestry)

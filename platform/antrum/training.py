@@ -1,38 +1,25 @@
-"""Submitting a training job and following it to its end."""
+"""`train` and `round`."""
 
-import os
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pydantic import TypeAdapter
+from sqlalchemy import Connection
 
-from antrum.cluster import SETTINGS_VARIABLE, UNREACHED, Driver, PrivateRay, RayCluster
-from antrum.config import Recipe
+from antrum import weights
 from antrum.errors import AntrumError
 from antrum.evaluation import Evaluation
-from antrum.job_lock import only_job
 from antrum.ledger import cases, jobs, models, snapshots
+from antrum.ledger.records import Snapshot
+from antrum.recipes import Recipe
+from antrum.submitting import Progress, submitted
 
 if TYPE_CHECKING:
     from antrum.project import Project
 
 DEFAULT_MINUTES = 10.0
-POLL_SECONDS = 0.5
-
-
-@dataclass(frozen=True)
-class Progress:
-    phase: str
-    done: float = 0.0
-    """The share of the phase that is behind."""
-    seconds_left: float | None = None
-    """Of all the job's training."""
-    loss: float | None = None
-    dice: float | None = None
-    """On patches of the validation masks."""
-    plan: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,6 +46,8 @@ class Outcome:
     queued: int
     queued_reserved: int
     """How many of the queued slices belong to validation and test patients."""
+    unknown_ancestry: bool = False
+    """It descends from outside weights, which may have seen the patients that score it."""
 
 
 def run(
@@ -69,54 +58,26 @@ def run(
     workers: int,
     address: str | None,
     fresh: bool,
+    start: str | int | Path | None,
     progress: Callable[[Progress], None],
 ) -> Outcome:
-    """An interrupt stops the job. The ledger changes only at the start (reserved patients) and, at once, at the end."""
     if workers < 1:
         raise AntrumError(f"a job needs at least one worker, not {workers}.")
-    if not (recipe.minutes or recipe.steps):
-        recipe = recipe.model_copy(update={"minutes": DEFAULT_MINUTES})
-    address = address or os.environ.get("RAY_ADDRESS") or None
-    ray = RayCluster(address) if address else PrivateRay(project.folder / "logs")
-    with only_job(project.folder):
-        job = _record(project, kind, jobs.Request(recipe=recipe, workers=workers, parent=None, address=address), fresh)
-        try:
-            with ray.run(job.id, {SETTINGS_VARIABLE: project.settings.model_dump_json()}) as driver:
-                return _follow(project, job.id, driver, progress)
-        except BaseException as error:
-            with project.ledger.write() as db:
-                jobs.end(db, job.id, "failed" if isinstance(error, Exception) else "stopped", error=str(error) or None)
-            raise
+    if fresh and start is not None:
+        raise AntrumError("give --fresh or --from, not both.")
+    recipe = recipe if recipe.has_budget else recipe.changed({"minutes": DEFAULT_MINUTES})
+    given = None if start is None else weights.start(project, start)
+    encoders = {} if given else weights.encoders(project.store, [recipe])
 
-
-def _record(project: "Project", kind: jobs.Kind, request: jobs.Request, fresh: bool) -> jobs.Job:
-    with project.ledger.write() as db:
-        for earlier in jobs.listed(db):
-            if earlier.state == "running" and not earlier.request.address:  # its terminal was killed
-                jobs.end(db, earlier.id, "stopped")
+    def prepare(db: Connection) -> tuple[jobs.Request, Snapshot]:
         snapshot = snapshots.take(db, project.store, project.settings)
-        if kind == "round" and not fresh and (parent := max(models.listed(db), default=None)):
-            reserved = {case.patient for case in cases.listed(db) if case.role != "train"}
+        last = max(models.listed(db), default=None) if kind == "round" and not fresh else None
+        reserved = {case.patient for case in cases.listed(db) if case.role != "train"}
+        reserved_in_part = {entry.case.patient for entry in snapshot.cases if entry.held_out}
+        if parent := given.version if given else last:
             models.refuse_seen(db, parent, reserved)
-            request = request.model_copy(update={"parent": parent})
-        job = jobs.add(db, kind, request, snapshots.save(project.store, snapshot))
-        project.store.post(job.id, "progress", vars(Progress("starting Ray")))
-    return job
+        elif given and (seen := (reserved | reserved_in_part).intersection(given.patients)):
+            raise AntrumError(f"{start} was trained on held-out masks, of the patient {min(seen)!r}.")
+        return jobs.Request(recipe=recipe, workers=workers, parent=parent, start=given, weights=encoders), snapshot
 
-
-def _follow(project: "Project", job_id: str, driver: Driver, progress: Callable[[Progress], None]) -> Outcome:
-    while True:
-        status = driver.exit_status()
-        with project.ledger.read() as db:
-            job = jobs.find(db, job_id)
-        if job and job.state == "finished" and (status is not None or not job.request.address):
-            return TypeAdapter(Outcome).validate_python(job.result)
-        if status == UNREACHED:
-            raise AntrumError(
-                "the cluster's head does not reach this project's ledger and store. Run Antrum on the head itself, "
-                "with the project in a folder that every node sees at the same path."
-            )
-        if status is not None:
-            raise AntrumError(f"{(job and job.error) or 'the job ended early.'} Its log: {driver.where()}")
-        progress(Progress(**project.store.peek(job_id, "progress")))
-        time.sleep(POLL_SECONDS)
+    return TypeAdapter(Outcome).validate_python(submitted(project, kind, prepare, address, progress))

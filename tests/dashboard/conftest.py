@@ -7,10 +7,10 @@ import pytest
 from playwright.sync_api import expect
 
 from antrum import Project, review
-from antrum.config import Recipe
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.ledger import cases, jobs, models, queue, revisions, splits
+from antrum.recipes import Recipe
 from browser import Editor, chromium, dashboard
 
 SHAPE = (12, 16, 20)

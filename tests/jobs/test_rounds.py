@@ -141,6 +141,6 @@ def test_committing_a_manifest_again_changes_nothing(trained):
 
 
 def test_a_failed_job_leaves_no_model_and_the_project_usable(trained, tmp_path):
-    with pytest.raises(AntrumError, match="--fresh"):
-        trained.round(steps=2, recipe=recipe(tmp_path, "dimensions: 2"))
-    assert trained.round(steps=2, recipe=tmp_path / "recipe.yaml", fresh=True).version == 2
+    with pytest.raises(AntrumError, match="diverged"):
+        trained.round(steps=20, recipe=recipe(tmp_path, "learning_rate: 1e30"))
+    assert trained.round(steps=2).version == 2

@@ -77,7 +77,7 @@ def test_specks_where_nobody_labelled_decide_nothing():
 
 
 def test_nothing_is_dropped_without_validation():
-    assert best_cleaning([]) == (0, 0)
+    assert best_cleaning([]) == Cleaning()
 
 
 def test_holes_are_filled_by_their_volume_in_mm3():
@@ -102,4 +102,4 @@ def test_a_hole_that_holds_another_structure_is_never_filled():
 
 def test_false_holes_on_validation_are_filled_and_true_air_cells_are_not():
     assert chosen(hollow(), body_and_speck()[0]).hole > 8
-    assert chosen(hollow(), hollow() > 0) == (0, 0)
+    assert chosen(hollow(), hollow() > 0) == Cleaning()

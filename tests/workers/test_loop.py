@@ -11,7 +11,7 @@ import torch
 from antrum.errors import AntrumError
 from antrum_workers.inference.model import Model
 from antrum_workers.training import loop
-from antrum_workers.training.muon import orthogonalised
+from antrum_workers.training.muon import Muon, orthogonalised
 from workers import toys
 
 RANK = """
@@ -97,3 +97,15 @@ def test_an_orthogonalised_update_is_even_in_all_directions_at_any_scale(scale):
 
 def test_a_zero_gradient_moves_nothing():
     assert not orthogonalised([torch.zeros(4, 9)])[0].any()
+
+
+@pytest.mark.parametrize("shape", [(6, 40), (40, 6)])
+@pytest.mark.parametrize("size", [1, 1e-12, 1e-13, 0])
+def test_muons_step_is_bounded_however_faint_the_gradient(shape, size):
+    torch.manual_seed(0)
+    kernel = torch.zeros(shape, requires_grad=True)
+    kernel.grad, optimiser = 5 * size * torch.randn(shape), Muon([kernel], 0)
+    optimiser.param_groups[0]["lr"] = 1
+    optimiser.step()
+    assert kernel.square().mean().sqrt() < 0.3
+    assert not size or (kernel * kernel.grad.sign()).sum() < 0

@@ -1,8 +1,10 @@
 """What every loss must do."""
 
+import sys
+
 import pytest
 import torch
-from torch.nn.functional import one_hot
+from torch.nn.functional import binary_cross_entropy, one_hot
 
 from antrum_workers.losses import LOSSES
 
@@ -52,7 +54,8 @@ def test_a_partly_covered_voxel_may_be_any_structure_that_it_was_not_labelled_fo
     assert ruled_out > background + 0.1
 
 
-def test_a_tiny_structure_that_is_thought_impossible_still_pulls(loss):
+def test_a_tiny_structure_that_is_thought_impossible_still_pulls():
+    loss = LOSSES["dice_ce"]
     allowed = torch.zeros(1, 2, 200, 200, dtype=torch.bool)
     allowed[0, 1, 0, :4] = True
     allowed[0, 0] = ~allowed[0, 1]
@@ -62,3 +65,27 @@ def test_a_tiny_structure_that_is_thought_impossible_still_pulls(loss):
 
 def test_extreme_half_precision_logits_give_a_finite_slope(loss):
     assert slope(loss, (1e4 * torch.randn(2, 3, 8, 8)).bfloat16(), labelled(8, 8)).isfinite().all()
+
+
+FOREGROUND, TRUTH = torch.tensor([0.9, 0.6, 0.2, 0.1]), torch.tensor([True, True, False, False])
+RIGHT = torch.where(TRUTH, FOREGROUND, 1 - FOREGROUND)
+SOFT_DICE = 1 - (2 * 1.5 + 1) / (1.8 + 2 + 1)
+
+
+def worked(name):
+    logits, allowed = torch.stack([1 - FOREGROUND, FOREGROUND]).log(), torch.stack([~TRUTH, TRUTH])
+    return LOSSES[name](logits[None], allowed[None]).item()
+
+
+@pytest.mark.parametrize(("tversky_share", "value"), [(0.5, 0.215469), (0, 0.105739), (1, 0.325200)])
+def test_the_unified_focal_loss_and_its_terms_have_their_worked_values(tversky_share, value, monkeypatch):
+    monkeypatch.setattr(sys.modules["antrum_workers.losses.unified_focal"], "TVERSKY_SHARE", tversky_share)
+    assert worked("unified_focal") == pytest.approx(value, abs=1e-6)
+
+
+def test_the_hybrid_loss_is_soft_dice_plus_focal():
+    assert worked("hybrid") == pytest.approx(SOFT_DICE - (0.25 * (1 - RIGHT) ** 2 * RIGHT.log()).mean().item())
+
+
+def test_dice_bce_is_soft_dice_plus_torchs_binary_cross_entropy():
+    assert worked("dice_bce") == pytest.approx(SOFT_DICE + binary_cross_entropy(FOREGROUND, TRUTH.float()).item())

@@ -30,8 +30,8 @@ def test_thick_slices_give_2d_even_with_dense_labels():
 
 
 def test_the_recipe_overrules_the_planner():
-    plan = planned(*toys.head(), dimensions=2, learning_rate=0.123)
-    assert (plan.dimensions, plan.learning_rate) == (2, 0.123)
+    plan = planned(*toys.head(), dimensions=2, patch=16, window=(40, 400))
+    assert (plan.dimensions, plan.patch, plan.window) == (2, (3, 16, 16), (-160, 240))
 
 
 def test_the_scans_own_spacing_is_kept():
@@ -77,7 +77,7 @@ def test_a_left_and_a_right_structure_swap_in_the_mirror(covered):
 @pytest.mark.parametrize("kept", [[1], [7], [1, 7]])
 def test_nothing_is_mirrored_without_a_pair(kept):
     scan, labels = toys.head()
-    assert planned(scan, labels * np.isin(labels, kept), structures=kept).mirror is None
+    assert not planned(scan, labels * np.isin(labels, kept), structures=kept).mirrors
 
 
 def test_nothing_is_mirrored_if_a_structure_is_on_one_side_only():

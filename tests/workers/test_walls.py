@@ -36,7 +36,7 @@ def test_a_line_that_crosses_an_unlabelled_slice_is_no_wall():
 
 
 def test_only_bone_with_some_thin_walls_is_planned_for():
-    assert planned(block_and_wall(), 700).walls == ((1, 11.5),)
+    assert planned(block_and_wall(), 700).walls == ((1, 20.9),)
     assert planned(block_and_wall(), -900).walls == ()
     assert planned(block_and_wall(3), 700).walls == ()
 

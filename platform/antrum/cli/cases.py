@@ -46,7 +46,7 @@ def status(
             (
                 m.version,
                 m.kind,
-                m.parent,
+                f"{m.parent or 'outside'} (unknown ancestry)" if m.unknown_ancestry else m.parent,
                 m.validation_dice and f"{m.validation_dice:.3f}",
                 "champion" * (m.version == state.champion),
             )

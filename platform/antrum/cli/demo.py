@@ -28,9 +28,10 @@ def demo(
 
     It runs a round, scores it, and opens the dashboard. Run again, it goes on where it was.
     """
-    from antrum.config import SETTINGS_FILE, Recipe
+    from antrum.config import SETTINGS_FILE
     from antrum.phantoms import STRUCTURES, write_phantoms
     from antrum.project import Project
+    from antrum.recipes import Recipe
 
     budget = Recipe.load(None, minutes=minutes or (None if steps else MINUTES), steps=steps)
     if folder.exists() and any(folder.iterdir()) and not (folder / "phantoms").is_dir():

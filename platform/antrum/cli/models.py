@@ -1,6 +1,7 @@
 """Commands that train a model and use one."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,9 +19,13 @@ Steps = Annotated[int | None, Option(help="A repeatable budget, in place of --mi
 Seed = Annotated[int | None, Option(help="Of the weights and the patches. By default 0.")]
 RecipeName = Annotated[str | None, Option(metavar="NAME_OR_FILE", help="Settings to use in place of the planned ones.")]
 Workers = Annotated[int, Option(help="Data-parallel workers, each with a GPU if Ray has any.")]
+Start = Annotated[
+    str | None,
+    Option("--from", metavar="MODEL", help="Start from a version, another project's folder, or a .safetensors file."),
+]
 ModelName = Annotated[
     str | None,
-    Option(metavar="URI", help="A version, models:/NAME@ALIAS or a model's folder. By default the champion."),
+    Option(metavar="URI", help="A version, models:/NAME@ALIAS or a model's folder or file. By default the champion."),
 ]
 
 
@@ -39,10 +44,11 @@ def train(
     recipe: RecipeName = None,
     workers: Workers = 1,
     address: Address = None,
+    start: Start = None,
     json: Json = False,
 ) -> None:
     """Train a new model on people's masks, score it and register it."""
-    run = common.project(context).train
+    run = partial(common.project(context).train, start=start)
     _job(run, json, minutes=minutes, steps=steps, seed=seed, recipe=recipe, workers=workers, address=address)
 
 
@@ -56,13 +62,12 @@ def round_(
     workers: Workers = 1,
     address: Address = None,
     fresh: Annotated[bool, Option("--fresh", help="Plan and start anew, and not from the last model.")] = False,
+    start: Start = None,
     json: Json = False,
 ) -> None:
     """Train, pseudo-label, train again, and fill the review queue."""
-    run = common.project(context).round
-    _job(
-        run, json, minutes=minutes, steps=steps, seed=seed, recipe=recipe, workers=workers, address=address, fresh=fresh
-    )
+    run = partial(common.project(context).round, start=start, fresh=fresh)
+    _job(run, json, minutes=minutes, steps=steps, seed=seed, recipe=recipe, workers=workers, address=address)
 
 
 @app.command(epilog="Example: antrum review --reviewer ana")
@@ -141,5 +146,6 @@ def evaluate(
     if json:
         output.as_json(scored)
         return
-    name = f"version {scored.version}" if scored.version else f"{model}, which may have seen these patients,"
+    name = f"version {scored.version}" if scored.version else model
+    name = f"{name}, which may have seen these patients," if scored.unknown_ancestry else name
     scores.show_scores(scored.scores, f"Scores of {name}", breakdown=True, cases=cases)

@@ -5,12 +5,11 @@ import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, is_dataclass
 from typing import TYPE_CHECKING, Any
 
 import typer
 
-from antrum.reports import Report, SomeFailed, Tell
+from antrum.reports import Report, SomeFailed, Tell, plain
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -40,15 +39,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 
 def as_json(result: Any) -> None:
-    def plain(value: Any) -> Any:
-        if is_dataclass(value) and not isinstance(value, type):
-            value = asdict(value)
-        if hasattr(value, "_asdict"):
-            value = value._asdict()
-        if isinstance(value, dict):
-            return {key: plain(item) for key, item in value.items()}
-        return list(map(plain, value)) if isinstance(value, list | tuple) else value
-
     typer.echo(
         json.dumps(plain(result), indent=2, default=lambda v: v.isoformat() if hasattr(v, "isoformat") else str(v))
     )

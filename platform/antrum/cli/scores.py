@@ -13,7 +13,8 @@ from antrum.cli import output
 if TYPE_CHECKING:
     from antrum.evaluation import Evaluation, Group
     from antrum.metrics.scores import Scores
-    from antrum.training import Outcome, Progress
+    from antrum.submitting import Progress
+    from antrum.training import Outcome
 
 METRICS = ("Dice", "HD mm", "HD95 mm", "ASD mm", "surface Dice", "volume sim.")
 LOG_SECONDS = 15
@@ -53,6 +54,10 @@ def show_scores(scores: "Evaluation", title: str, *, breakdown: bool = False, ca
 def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
     start = f", starting from version {outcome.parent}" if outcome.parent else ""
     output.say(f"Trained {outcome.model_uri} in {output.count(outcome.steps, 'step')}{start}.")
+    if outcome.unknown_ancestry:
+        output.say(
+            "It descends from outside weights. If those saw your validation or test patients, its scores flatter."
+        )
     if outcome.not_learnt:
         output.say(f"No training mask holds {', '.join(outcome.not_learnt)}, so the model finds none.")
     show_scores(outcome.validation, title)

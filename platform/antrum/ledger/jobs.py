@@ -1,4 +1,4 @@
-"""Training jobs: what was asked, and how it ended."""
+"""Jobs: what was asked, and how it ended."""
 
 import uuid
 from dataclasses import dataclass
@@ -7,20 +7,48 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from sqlalchemy import Connection, Row, func, insert, select, update
 
-from antrum.config import Recipe
+from antrum.experiments.protocol import Study
+from antrum.experiments.space import Search
 from antrum.ledger import revisions
 from antrum.ledger.schema import jobs
+from antrum.recipes import Recipe
 
-Kind = Literal["train", "round"]
+Kind = Literal["train", "round", "search", "study"]
 State = Literal["running", "finished", "failed", "stopped"]
 
 
+class Start(BaseModel, frozen=True):
+    """Weights that a user named."""
+
+    content: str
+    """Their digest in the store."""
+    version: int | None = None
+    """If they are a version of this project's model."""
+    patients: list[str] = []
+    """Those of this project whose voxels they are known to have seen."""
+    unknown: bool = True
+    """Whether they come from elsewhere, or descend from weights that do."""
+
+
 class Request(BaseModel, frozen=True):
-    recipe: Recipe
-    workers: int
-    parent: int | None
+    recipe: Recipe = Recipe.checked({})
+    workers: int = 1
+    parent: int | None = None
     """The model version to start from."""
-    address: str | None
+    start: Start | None = None
+    address: str | None = None
+    search: Search | None = None
+    study: Study | None = None
+    weights: dict[str, str] = {}
+    """The digests of pretrained weights, by the names that were given for them."""
+    starts: dict[str, Start] = {}
+    """A study's teachers and starting weights from outside it, by name."""
+
+    def like(self, other: "Request") -> bool:
+        """Whether the two differ only in where and for how long they run."""
+        placed = {"cores", "gpus", "minutes", "trials"}
+        left_out: Any = {"address": True, "search": placed, "study": placed}
+        return self.model_dump(mode="json", exclude=left_out) == other.model_dump(mode="json", exclude=left_out)
 
 
 @dataclass(frozen=True)
@@ -41,7 +69,9 @@ def _job(row: Row[Any]) -> Job:
 def add(db: Connection, kind: Kind, request: Request, snapshot: str) -> Job:
     job = Job(f"antrum-{uuid.uuid4().hex[:16]}", kind, request, snapshot)
     db.execute(
-        insert(jobs).values(vars(job) | {"request": request.model_dump(), "last_revision": revisions.last_id(db)})
+        insert(jobs).values(
+            vars(job) | {"request": request.model_dump(mode="json"), "last_revision": revisions.last_id(db)}
+        )
     )
     return job
 
@@ -58,7 +88,8 @@ def listed(db: Connection) -> list[Job]:
 
 def last_trained_revision(db: Connection) -> int:
     """No model has learnt, or is now learning, from a revision after this one."""
-    return db.scalar(select(func.max(jobs.c.last_revision)).where(jobs.c.state.in_(["running", "finished"]))) or 0
+    learning = jobs.c.state.in_(["running", "finished"]), jobs.c.kind.in_(["train", "round"])
+    return db.scalar(select(func.max(jobs.c.last_revision)).where(*learning)) or 0
 
 
 def end(db: Connection, job: str, state: State, *, error: str | None = None, result: Any = None) -> None:

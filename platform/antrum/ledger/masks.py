@@ -85,7 +85,9 @@ def compose(store: Store, revisions: Sequence[Revision], box: Box, *, pseudo: bo
             if shared := part.box.overlap(box):
                 _apply(store, mask, revision, part, shared, unseen)
     if pseudo and (latest := latest_pseudo(active)):
-        _fill(store, mask, latest)
+        for part in latest.parts:
+            if shared := part.box.overlap(box):
+                _fill(store, mask, latest, part, shared)
     return mask
 
 
@@ -131,17 +133,17 @@ def _contradicted(store: Store, sent: np.ndarray, scope: Sequence[int], box: Box
     return clash
 
 
-def _fill(store: Store, mask: Mask, revision: Revision) -> None:
-    (part,) = revision.parts
-    guess = store.get_array(part.labels, mask.box.inside(part.box))
+def _fill(store: Store, mask: Mask, revision: Revision, part: Part, box: Box) -> None:
+    region, guess = box.inside(mask.box), store.get_array(part.labels, box.inside(part.box))
+    labels, origin = mask.labels[region], mask.origin[region]
     ruled_out = np.zeros((len(mask.scopes), 256), bool)
     for index, scope in enumerate(mask.scopes):
         ruled_out[index, list(scope)] = True
-    fills = (guess > 0) & (mask.labels == 0) & (mask.origin != Origin.DISPUTED)
-    fills[fills] = ~ruled_out[mask.coverage[fills], guess[fills]]
-    np.copyto(mask.labels, guess, where=fills)
-    mask.origin[fills | (mask.origin == Origin.UNLABELLED)] = Origin.PSEUDO
-    mask._widen((slice(None),), revision.structures)
+    fills = (guess > 0) & (labels == 0) & (origin != Origin.DISPUTED)
+    fills[fills] = ~ruled_out[mask.coverage[region][fills], guess[fills]]
+    np.copyto(labels, guess, where=fills)
+    origin[fills | (origin == Origin.UNLABELLED)] = Origin.PSEUDO
+    mask._widen(region, revision.structures)
 
 
 def disputed_slices(store: Store, revisions: Sequence[Revision], revision: Revision) -> list[Box]:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, Row, insert, select
 
 from antrum.errors import AntrumError
-from antrum.ledger.schema import models
+from antrum.ledger.schema import jobs, models
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,22 @@ def listed(db: Connection) -> dict[int, Model]:
 
 def add(db: Connection, model: Model) -> None:
     db.execute(insert(models).values(vars(model)))
+
+
+class Ancestry(NamedTuple):
+    patients: list[str]
+    unknown: bool
+    """Whether it descends from outside weights, which may have seen anyone."""
+
+
+def ancestry(db: Connection, version: int) -> Ancestry:
+    known, patients = listed(db), set[str]()
+    while True:
+        patients.update(known[version].patients)
+        if (parent := known[version].parent) is None:
+            start = db.execute(select(jobs.c.request).where(jobs.c.id == known[version].job)).scalar_one().get("start")
+            return Ancestry(sorted(patients), bool(start and start["unknown"]))
+        version = parent
 
 
 def refuse_seen(db: Connection, version: int, held_out: Iterable[str]) -> None:

@@ -67,6 +67,18 @@ def current(db: Connection, settings: Settings) -> Snapshot:
     return Snapshot(structures.listed(db), settings.modality, tuple(map(entry, cases.listed(db))))
 
 
+def for_study(db: Connection, settings: Settings) -> Snapshot:
+    """All but the project's test patients, with no roles: each fold gives its own."""
+    whole = current(db, settings)
+    others = (entry for entry in whole.cases if entry.case.role != "test")
+    return replace(whole, cases=tuple(SnapshotCase(replace(e.case, role=None), e.revisions) for e in others))
+
+
+def with_drawn(store: Store, snapshot: Snapshot) -> Snapshot:
+    histories = [entry.revisions for entry in snapshot.with_role("train")]
+    return replace(snapshot, drawn=tuple(sorted(_structures_drawn(store, histories, set(snapshot.structures)))))
+
+
 def _structures_drawn(store: Store, histories: Sequence[Sequence[Revision]], wanted: set[int]) -> set[int]:
     """Which of `wanted` these cases' masks hold as they now stand. Reads only boxes that may add to the answer."""
     found: set[int] = set()

@@ -1,7 +1,7 @@
 """Which patients train, validate and test. An assignment is for good."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from math import ceil, floor
 
 from sqlalchemy import Connection, insert, select
@@ -60,3 +60,10 @@ def reserve(db: Connection, patients: Collection[str], labelled: set[str], share
             assign(db, patient, role, by_user=False)
     for patient in with_masks + without:
         assign(db, patient, "train", by_user=False)
+
+
+def record(db: Connection, split: str, given: Mapping[str, Role]) -> None:
+    """Keep a fold's split, if it is new."""
+    if not roles(db, split):
+        rows = [{"split": split, "patient": name, "role": role, "by_user": False} for name, role in given.items()]
+        db.execute(insert(assignments), rows)

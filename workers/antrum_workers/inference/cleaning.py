@@ -18,12 +18,18 @@ MOST_WALLS_LOST = 0.01
 
 
 class Cleaning(NamedTuple):
-    """Volumes in mm3."""
+    """Volumes in mm3, but for the last."""
 
     island: float = 0.0
     """A detached piece under this is dropped, unless it is the largest."""
     hole: float = 0.0
     """Background under this that the structure encloses is filled."""
+    voxels: int = 0
+    """A piece of fewer is dropped before all else, even the largest."""
+
+
+PAPER = Cleaning(hole=1e300, voxels=500)
+"""Sun et al.'s, which fills every closed hole."""
 
 
 def _numbered(mask: np.ndarray, connectivity: int) -> tuple[np.ndarray, np.ndarray]:
@@ -56,6 +62,9 @@ def clean(labels: np.ndarray, cleanings: Mapping[int, Cleaning], voxel_volume: f
     for structure, cleaning in cleanings.items():
         if box := Box.around(labels == structure):
             near = labels[box.slices]
+            if cleaning.voxels:
+                pieces, sizes = _islands(near, structure)
+                near[((sizes < cleaning.voxels) & (sizes > 0))[pieces]] = 0
             if cleaning.hole:
                 pieces, sizes = _holes(near, structure)
                 near[(sizes * voxel_volume < cleaning.hole)[pieces]] = structure

@@ -1,11 +1,14 @@
 """A trained model, and the one safetensors file that holds all of it."""
 
 import json
+import re
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import safetensors.torch
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from antrum.errors import AntrumError
 from antrum_workers import networks
@@ -15,6 +18,15 @@ from antrum_workers.plan import Plan
 FORMAT = 1
 NEW_CLASS_LOGIT = -4.0
 """A structure starts out rare, as in the scans, which spares the first steps from learning that."""
+LEAST_BORROWED = 0.2
+"""Of a network's weights. SwinUNETR's encoder, which is often published alone, is about a quarter."""
+
+
+def description(content: bytes) -> dict[str, Any] | None:
+    """What a model's file says of itself. None for bare weights."""
+    # safetensors gives a file's metadata but not that of bytes: it is in the JSON after the header's length.
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return json.loads((header.get("__metadata__") or {}).get("antrum", "null"))
 
 
 @dataclass
@@ -34,14 +46,43 @@ class Model:
 
     def continued(self, structures: dict[int, str]) -> "Model":
         """A model to train on from these weights, for a project that may have gained structures since."""
-        rows = [0, *(1 + sorted(structures).index(value) for value in self.structures)]
+        return self._with_head(structures, {value: value for value in self.structures})
+
+    def adapted(self, structures: dict[int, str]) -> "Model":
+        """The same for another project, whose structures are this model's only where they have its names."""
+        values = {name.casefold(): value for value, name in structures.items()}
+        return self._with_head(
+            structures, {own: values[n.casefold()] for own, n in self.structures.items() if n.casefold() in values}
+        )
+
+    def borrow(self, weights: Mapping[str, Tensor]) -> None:
+        """Take every tensor that has a name and a shape of this network's."""
+        own = self.network.state_dict()
+        given = {
+            re.sub(r"^((module|_orig_mod|model|network)\.)+", "", name): tensor for name, tensor in weights.items()
+        }
+        fitting = {name: given[name] for name in own if name in given and given[name].shape == own[name].shape}
+        if (share := sum(map(Tensor.numel, fitting.values())) / sum(map(Tensor.numel, own.values()))) < LEAST_BORROWED:
+            raise AntrumError(
+                f"those weights fill {share:.0%} of the network ({self.plan}). Give a recipe with their network, "
+                "size and dimensions."
+            )
+        self.network.load_state_dict(fitting, strict=False)
+
+    def _with_head(self, structures: dict[int, str], becomes: dict[int, int]) -> "Model":
+        """`becomes` gives the new value of each structure that is kept."""
+        rows = {0: 0} | {1 + [*self.structures].index(a): 1 + sorted(structures).index(b) for a, b in becomes.items()}
         # Nothing says what a new structure becomes in a mirror.
-        mirror = self.plan.mirror if len(structures) == len(self.structures) else None
-        walls = tuple((rows[number], weight) for number, weight in self.plan.walls)
+        mirror = (
+            self.plan.mirror
+            if [*rows] == [*rows.values()] and len(rows) == 1 + len(structures) == 1 + len(self.structures)
+            else None
+        )
+        walls = tuple((rows[number], weight) for number, weight in self.plan.walls if number in rows)
         model = Model.new(replace(self.plan, mirror=mirror, walls=walls), structures)
         weights, fresh = self.network.state_dict(), model.network.state_dict()
         for name in ("head.weight", "head.bias"):
-            fresh[name][rows] = weights[name].to(fresh[name].device)
+            fresh[name][[*rows.values()]] = weights[name][[*rows]].to(fresh[name].device)
             weights[name] = fresh[name]
         model.network.load_state_dict(weights)
         return model
@@ -61,10 +102,12 @@ class Model:
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Model":
-        weights = safetensors.torch.load(content)
-        # safetensors gives a file's metadata but not that of bytes: it is in the JSON after the header's length.
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        about = json.loads(header["__metadata__"]["antrum"])
+        try:
+            weights = safetensors.torch.load(content)
+        except safetensors.SafetensorError:
+            raise AntrumError("this model's file is damaged, or is not a safetensors file.") from None
+        if (about := description(content)) is None:
+            raise AntrumError("this file holds bare weights, and no model of Antrum's. `train --from` takes such.")
         if about["format"] > FORMAT:
             raise AntrumError(f"this model has format {about['format']}, from a newer Antrum. Upgrade Antrum.")
         structures = {int(value): name for value, name in about["structures"].items()}

@@ -12,6 +12,7 @@ from antrum.imaging.geometry import Volume
 from antrum_workers.hardware import device_of, keep_freed_memory, mixed_precision
 from antrum_workers.inference.cleaning import clean
 from antrum_workers.inference.model import Model
+from antrum_workers.networks import NETWORKS
 from antrum_workers.networks.layers import for_prediction
 from antrum_workers.transforms.frame import Frame, along, network_input
 
@@ -32,7 +33,7 @@ class Predictor:
         self.structures = model.structures
         self.modality = model.plan.modality
         self._values = np.array([0, *model.structures], np.uint8)
-        self._width = max(model.plan.widths[0], len(self._values))
+        self._width = max(model.plan.widths[0] * (1 if model.plan.network == "unet" else 2), len(self._values))
         self._device = device_of(model.network)
         self._pass_values = PASS_VALUES if model.plan.dimensions == 3 else SLICE_PASS_VALUES
         if self._device.type == "cuda":
@@ -44,6 +45,12 @@ class Predictor:
         Args:
             uncertainty: uint8 zeros of the scan's shape, to be filled with each voxel's entropy from 0 to 255.
         """
+        labels = self.raw(scan, uncertainty)
+        clean(labels, self.model.cleaning, scan.geometry.voxel_volume)
+        return labels
+
+    def raw(self, scan: Volume, uncertainty: np.ndarray | None = None) -> np.ndarray:
+        """The same before post-processing."""
         frame = Frame.of(scan, self.model.plan)
         labels = np.zeros(scan.geometry.shape, np.uint8)
         for slices, logits in self._slabs(frame, frame.image(scan.voxels, self._device)):
@@ -52,7 +59,6 @@ class Predictor:
                 logs = logits.contiguous().log_softmax(0)
                 entropy = (logs.exp() * logs).sum(0).mul_(-255 / log(len(logits)))
                 frame.view(uncertainty)[slices] = entropy.round_().byte().cpu().numpy()
-        clean(labels, self.model.cleaning, scan.geometry.voxel_volume)
         return labels
 
     @torch.inference_mode()
@@ -83,13 +89,14 @@ class Predictor:
         """The network's logits for inputs of any size: at once if memory allows, else window by window."""
         plan, network = self.model.plan, self._network
         device, size = self._device, images.shape[-plan.dimensions :]
-        inputs = network_input(images.float(), sides, plan.dimensions)
-        extra = [-length % multiple for length, multiple in zip(size, plan.multiple, strict=True)]
+        inputs = network_input(images.float(), sides, plan)
+        patch, windowed = plan.patch[-plan.dimensions :], NETWORKS[plan.network].windowed
+        extra = (np.subtract(patch, size).clip(0) if windowed else np.negative(size) % plan.multiple).tolist()
         inputs = pad(inputs, [n for more in reversed(extra) for n in (more // 2, more - more // 2)])
-        window = np.array(inputs.shape[2:])
+        window = np.array(patch if windowed else inputs.shape[2:])
         most = max(PASS_VALUES, self._pass_values)
-        while window.prod() * self._width > most and (window > plan.patch[-plan.dimensions :]).any():
-            axis = np.argmax(window / plan.patch[-plan.dimensions :])
+        while window.prod() * self._width > most and (window > patch).any():
+            axis = np.argmax(window / patch)
             window[axis] -= plan.multiple[axis]
         with mixed_precision(device):
             if tuple(window) == inputs.shape[2:]:
@@ -97,5 +104,6 @@ class Predictor:
             else:
                 from monai.inferers import sliding_window_inference  # takes seconds to import
 
-                logits = sliding_window_inference(inputs, window.tolist(), 1, network, overlap=0.2, mode="gaussian")
+                at_once = max(1, int(self._pass_values // (window.prod() * self._width)))
+                logits = sliding_window_inference(inputs, window.tolist(), at_once, network, 0.2, "gaussian")
         return logits[..., *(slice(more // 2, more // 2 + n) for more, n in zip(extra, size, strict=True))].float()

@@ -1,1 +1,1 @@
-"""The Ray job behind `antrum train` and `antrum round`."""
+"""The Ray jobs behind `train`, `round`, `search` and `study`."""

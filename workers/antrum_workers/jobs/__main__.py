@@ -7,9 +7,12 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 
+from pydantic import TypeAdapter
+
 from antrum.cluster import PRIVATE_VARIABLE, SETTINGS_VARIABLE, UNREACHED, end_session
 from antrum.config import Settings
-from antrum.errors import AntrumError
+from antrum.errors import AntrumError, cause
+from antrum.experiments.results import RESULTS
 from antrum.ledger import jobs, models
 from antrum.queueing import turns
 from antrum.services import Services
@@ -33,15 +36,16 @@ def main(job_id: str) -> int:
     if job is None or services.store.peek(job_id, "progress") is None:
         return UNREACHED
     try:
-        if services.store.peek(job_id, "manifest") is None:
-            _train(services, job, home)
-        commit(services, job, Manifest.model_validate(services.store.peek(job_id, "manifest")))
+        if job.kind in ("search", "study"):
+            _start_ray(home)
+            experiment(services, job)
+        else:
+            if services.store.peek(job_id, "manifest") is None:
+                _train(services, job, home)
+            commit(services, job, Manifest.model_validate(services.store.peek(job_id, "manifest")))
     except Exception as error:
-        cause = (
-            str(error) if isinstance(error, AntrumError) else f"the job failed: {str(error).strip().splitlines()[-1:]}."
-        )
         with services.ledger.write() as db:
-            jobs.end(db, job_id, "failed", error=services.store.peek(job_id, "error") or cause)
+            jobs.end(db, job_id, "failed", error=services.store.peek(job_id, "error") or cause(error))
         raise
     return 0
 
@@ -53,21 +57,42 @@ def _end_with_the_command(home: str) -> None:
     os._exit(1)
 
 
-def _train(services: Services, job: jobs.Job, home: str | None) -> None:
+def _start_ray(home: str | None) -> None:
     import ray
+
+    if home:
+        ray.init("local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES)
+    else:
+        ray.init("auto")
+
+
+def experiment(services: Services, job: jobs.Job) -> None:
+    if job.request.search:
+        from antrum_workers.jobs import search
+
+        found = search.run(services, job, job.request.search)
+        result = TypeAdapter(type(found)).dump_python(found, mode="json")
+    elif job.request.study:
+        from antrum_workers.jobs import study
+
+        results = RESULTS.dump_json(study.run(services.store, job, job.request.study))
+        result = {"results": services.store.put_bytes(results), "snapshot": job.snapshot}
+    with services.ledger.write() as db:
+        jobs.end(db, job.id, "finished", result=result)
+
+
+def _train(services: Services, job: jobs.Job, home: str | None) -> None:
+    from antrum_workers.jobs.placement import placement
 
     # Starting Ray and then its worker is mostly waiting, in which Ray Train and then MLflow are loaded.
     with ThreadPoolExecutor(1) as background:
         loading = background.submit(import_module, "antrum_workers.jobs.trainer")
-        if home:
-            ray.init("local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES)
-        else:
-            ray.init("auto")
+        _start_ray(home)
         trainer, workers = loading.result(), job.request.workers
-        cores, gpu = trainer.placement(workers)
-        order = order_for(services, job, cores).model_dump_json()
+        cores, gpu = placement(workers)
+        order = order_for(services, job, cores)
         connecting = background.submit(services.registry.connect)
-        trainer.train(order, workers, cores, gpu, f"{services.store.url}/jobs/{job.id}")
+        trainer.train("antrum_workers.jobs.worker:work", order, workers, gpu, f"{services.store.url}/jobs/{job.id}")
         connecting.result()
 
 
@@ -82,7 +107,10 @@ def order_for(services: Services, job: jobs.Job, threads: int) -> Order:
         store=services.store.url,
         snapshot=job.snapshot,
         threads=threads,
-        parent=known[request.parent].content if request.parent else None,
+        encoder=request.weights.get(request.recipe.encoder_weights or ""),
+        parent=request.start.content if request.start else known[request.parent].content if request.parent else None,
+        must_continue=request.start is not None,
+        foreign=request.parent is None,
         champion=(champion, known[champion].content) if champion in known else None,
         turns=waiting,
     )

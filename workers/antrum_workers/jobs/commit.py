@@ -17,7 +17,10 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
             return
     snapshot = snapshots.load(services.store, job.snapshot)
     validation = Evaluation.of(validation_cases(snapshot), manifest.validation)
-    version = register(services, job, manifest, validation)
+    parent, start = job.request.parent if manifest.continued else None, job.request.start
+    with services.ledger.read() as db:
+        unknown = models.ancestry(db, parent).unknown if parent else bool(start and start.unknown)
+    version = register(services, job, manifest, validation, unknown_ancestry=unknown)
     champion, verdict = _judge(version, services.registry.champion(), manifest)
     picks = []
     if job.kind == "round":
@@ -26,7 +29,7 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
     outcome = Outcome(
         version=version,
         model_uri=f"models:/{services.settings.name}/{version}",
-        parent=job.request.parent,
+        parent=parent,
         snapshot=manifest.snapshot,
         plan=manifest.plan,
         steps=manifest.steps,
@@ -39,10 +42,11 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
         pseudo_labelled=len(manifest.pseudo),
         queued=len(picks),
         queued_reserved=sum(pick.case.role != "train" for pick in picks),
+        unknown_ancestry=unknown,
     )
     with services.ledger.write() as db:
-        patients = tuple(manifest.patients)
-        models.add(db, models.Model(version, job.id, job.request.parent, manifest.snapshot, manifest.model, patients))
+        patients = tuple(sorted({*manifest.patients, *(start.patients if start and not parent else ())}))
+        models.add(db, models.Model(version, job.id, parent, manifest.snapshot, manifest.model, patients))
         for case in cases.listed(db, with_excluded=True):
             if mask := manifest.pseudo.get(case.id):
                 revisions.add_pseudo(db, case, mask.labels, structures=manifest.structures, model=version)

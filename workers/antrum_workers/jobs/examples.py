@@ -17,11 +17,14 @@ from antrum_workers.training.targets import Example
 CACHE = "cache"
 
 
+def shared_cache(store_url: str) -> Path | None:
+    """Prepared arrays are mapped from files, so a store that is no folder keeps none."""
+    return None if "://" in store_url else Path(store_url, CACHE)
+
+
 class Examples:
-    def __init__(self, store: Store, scratch: Path) -> None:
-        """Prepared arrays are mapped from files, so for a store that is no folder they go to `scratch`."""
-        self._store, self._version = store, version("antrum")
-        self._folder = scratch if "://" in store.url else Path(store.url, CACHE)
+    def __init__(self, store: Store, folder: Path) -> None:
+        self._store, self._version, self._folder = store, version("antrum"), folder
         self._folder.mkdir(exist_ok=True)
 
     def read(self, entry: SnapshotCase, structures: Iterable[int], *, held_out: bool = False) -> Example:

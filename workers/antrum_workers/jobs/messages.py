@@ -2,8 +2,9 @@
 
 from pydantic import BaseModel
 
-from antrum.config import Recipe
 from antrum.evaluation import Row
+from antrum.experiments.protocol import ZeroShot
+from antrum.recipes import Recipe
 
 
 class Order(BaseModel, frozen=True):
@@ -14,12 +15,32 @@ class Order(BaseModel, frozen=True):
     store: str
     snapshot: str
     threads: int
-    parent: str | None
+    encoder: str | None = None
+    """The digest of the ImageNet weights that the recipe asks for."""
+    parent: str | None = None
     """The digest of the model to start from."""
-    champion: tuple[int, str] | None
+    must_continue: bool = False
+    """If not, a parent that does not fit the recipe is passed over."""
+    foreign: bool = False
+    """The parent's structures have another project's values."""
+    checks: tuple[int, ...] = ()
+    """When a trial reports its Dice, in tenths of its budget."""
+    champion: tuple[int, str] | None = None
     """The version and the digest of the model to beat."""
-    turns: list[int]
+    turns: list[int] = []
     """The ids of the cases that may be pseudo-labelled, the most urgent first."""
+
+
+class FoldOrder(Order, frozen=True):
+    """Its snapshot holds no case of a test patient."""
+
+    test: str
+    """The digest of a snapshot of those, to be read once training is over."""
+    teacher: str | None
+    fill_gaps: bool
+    pool: tuple[str, ...]
+    pool_slices: int
+    zero_shot: ZeroShot | None = None
 
 
 class PseudoMask(BaseModel, frozen=True):
@@ -37,6 +58,8 @@ class Manifest(BaseModel, frozen=True):
     structures: list[int]
     plan: str
     plane: int
+    continued: bool
+    """Whether it began with the order's parent's weights."""
     steps: int
     curve: list[tuple[int, float, float | None]]
     """Step, loss and validation Dice."""

@@ -3,20 +3,29 @@
 import tempfile
 import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from antrum.evaluation import Evaluation
+from antrum.experiments.search import Trial
 from antrum.ledger.jobs import Job
+from antrum.recipes import Recipe, worded
 from antrum.registry import CHAMPION, LOADER
 from antrum.services import Services
 from antrum_workers.jobs.messages import Manifest
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
 
 REQUIREMENTS = ["mlflow", "numpy", "torch"]
 """Antrum's own wheel is needed too, but is not on PyPI: naming it would have MLflow install a stranger's package."""
 
 CURVE_POINTS = 200
+RUN_STATES = {"finished": "FINISHED", "stopped early": "KILLED", "failed": "FAILED"}
 
 
-def register(services: Services, job: Job, manifest: Manifest, validation: Evaluation) -> int:
+def register(
+    services: Services, job: Job, manifest: Manifest, validation: Evaluation, *, unknown_ancestry: bool
+) -> int:
     """Returns the model's version."""
     import mlflow.pyfunc
     from mlflow.entities import Metric, Param
@@ -25,13 +34,9 @@ def register(services: Services, job: Job, manifest: Manifest, validation: Evalu
     with services.registry.client() as client, tempfile.TemporaryDirectory() as scratch:
         if done := client.search_model_versions(f"name = '{name}' AND tags.`antrum.job` = '{job.id}'"):
             return int(done[0].version)
-        experiment = client.get_experiment_by_name(name)
         tags = {"antrum.job": job.id, "antrum.snapshot": manifest.snapshot, "antrum.validation": validation.basis}
-        run = client.create_run(
-            experiment.experiment_id if experiment else client.create_experiment(name, services.registry.artifact_root),
-            tags=tags,
-            run_name=f"{job.kind} {job.id}",
-        ).info
+        tags["antrum.ancestry"] = "unknown" if unknown_ancestry else "known"
+        run = client.create_run(_experiment(services, client), tags=tags, run_name=f"{job.kind} {job.id}").info
         now = int(1000 * time.time())
         metrics = [
             Metric(key, value, now, step)
@@ -45,7 +50,7 @@ def register(services: Services, job: Job, manifest: Manifest, validation: Evalu
         request = job.request
         params = request.recipe.model_dump() | {
             "workers": request.workers,
-            "parent": request.parent,
+            "parent": request.parent if manifest.continued else None,
             "plan": manifest.plan,
         }
         client.log_batch(
@@ -60,6 +65,31 @@ def register(services: Services, job: Job, manifest: Manifest, validation: Evalu
         if not client.search_registered_models(f"name = '{name}'"):
             client.create_registered_model(name)
         return int(client.create_model_version(name, f"{run.artifact_uri}/model", run.run_id, tags).version)
+
+
+def log_trial(services: Services, job: Job, search: str, recipe: Recipe, trial: Trial) -> str:
+    """Returns the run's id."""
+    from mlflow.entities import Metric, Param
+
+    now = int(1000 * time.time())
+    tags = {"antrum.job": job.id, "antrum.snapshot": job.snapshot, "antrum.search": search, "antrum.trial": trial.state}
+    metrics = [Metric("patch_dice", dice, now, tenths) for tenths, dice in trial.checks]
+    metrics += [Metric("validation_dice", trial.dice, now, trial.steps or 0)] if trial.dice is not None else []
+    params = [Param(key, str(value)) for key, value in recipe.model_dump(exclude_none=True).items()]
+    with services.registry.client() as client:
+        tags |= {"antrum.error": trial.error} if trial.error else {}
+        run = client.create_run(
+            _experiment(services, client), now - int(1000 * trial.seconds), tags, worded(trial.settings)
+        )
+        client.log_batch(run.info.run_id, metrics, params)
+        client.set_terminated(run.info.run_id, RUN_STATES[trial.state])
+    return str(run.info.run_id)
+
+
+def _experiment(services: Services, client: "MlflowClient") -> str:
+    name = services.settings.name
+    found = client.get_experiment_by_name(name)
+    return str(found.experiment_id) if found else client.create_experiment(name, services.registry.artifact_root)
 
 
 def crown(services: Services, version: int) -> None:

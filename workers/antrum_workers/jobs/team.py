@@ -11,7 +11,7 @@ from typing import TypeVar
 from torch import distributed
 
 from antrum.store import Store
-from antrum.training import Progress
+from antrum.submitting import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

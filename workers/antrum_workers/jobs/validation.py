@@ -9,7 +9,7 @@ from antrum import evaluation
 from antrum.evaluation import Row
 from antrum.ledger.records import SnapshotCase
 from antrum.store import Store
-from antrum_workers.inference.cleaning import Tally, best_cleaning, clean
+from antrum_workers.inference.cleaning import PAPER, Tally, best_cleaning, clean
 from antrum_workers.inference.model import Model
 from antrum_workers.inference.predictor import Predictor
 from antrum_workers.jobs.team import Team
@@ -23,7 +23,8 @@ class Validation:
         self._team, self._store, self._entries, self._model = team, store, entries, model
         self._raw: dict[int, bytes] = {}
 
-    def tune(self) -> None:
+    def tune(self, post_processing: str) -> None:
+        """Choose the model's post-processing, unless a recipe names it."""
         model = self._model
         model.cleaning = {}
         predictor = Predictor(model)
@@ -32,8 +33,8 @@ class Validation:
             scan, truth = self._store.get_scan(entry.case.scan), evaluation.reference(self._store, entry)
             labels, volume = predictor.segment(scan), scan.geometry.voxel_volume
             self._raw[entry.case.id] = zstandard.compress(labels.data, 1)
-            tallies = {}
-            for number, value in enumerate(model.structures, start=1):
+            tallies = dict.fromkeys(model.structures)
+            for number, value in enumerate(model.structures if post_processing == "validated" else (), start=1):
                 drawn, covered, thin = truth.labels == value, truth.covers(value), None
                 if number in dict(model.plan.walls):
                     thin = thin_in_plane(drawn, drawn | ~covered, scan.geometry.orientation.axes[model.plan.plane])
@@ -43,6 +44,8 @@ class Validation:
         tallies = self._team.shared("choosing post-processing", tally, self._entries)
         best = {value: best_cleaning([t for case in tallies if (t := case[value])]) for value in model.structures}
         model.cleaning = {value: cleaning for value, cleaning in best.items() if any(cleaning)}
+        if post_processing != "validated":
+            model.cleaning = dict.fromkeys(model.structures if post_processing == "paper" else (), PAPER)
 
     def score(
         self, names: dict[int, str], rival: tuple[int, Model] | None

@@ -2,6 +2,8 @@
 
 from torch import Tensor
 
+from antrum_workers.losses.voxels import Voxels
+
 SMOOTHING = 1.0
 """In voxels: a structure that is neither present nor predicted scores 1."""
 
@@ -13,19 +15,22 @@ where a structure is thought impossible.
 """
 
 
-def dice_ce(logits: Tensor, allowed: Tensor) -> Tensor:
-    # The CPU's softmax and sums over a short class axis are several times faster with the classes outermost.
-    probabilities = logits.contiguous().flatten(2).float().softmax(1)
-    allowed = allowed.flatten(2).byte().float()
-    choices = allowed.sum(1, keepdim=True)
-    labelled, truth = choices < allowed.shape[1], allowed * (choices == 1)
-    possible = probabilities * allowed
-    likelihood = possible.sum(1, keepdim=True)
-    surprise = -likelihood.clamp_min(1e-20).log() * labelled
+def soft_dice(voxels: Voxels) -> Tensor:
+    """One less the Dice of each structure."""
+    true, shared, false = (counts.sum(0)[1:] for counts in voxels.overlaps())
+    return 1 - (2 * shared + SMOOTHING) / (shared + false + true + SMOOTHING)
 
-    true, shared, false, own_surprise = (
-        values.sum((0, 2))[1:] for values in (truth, truth * likelihood, probabilities - possible, truth * surprise)
-    )
-    missed = 1 - (2 * shared + SMOOTHING) / (shared + false + true + SMOOTHING)
+
+def dice_bce(logits: Tensor, allowed: Tensor) -> Tensor:
+    """nnU-Net's. With one structure, the cross-entropy of its two logits is the binary one."""
+    voxels = Voxels.of(logits, allowed)
+    return voxels.mean(voxels.surprise) + soft_dice(voxels).mean()
+
+
+def dice_ce(logits: Tensor, allowed: Tensor) -> Tensor:
+    """The same, with the `RESCUE`."""
+    voxels = Voxels.of(logits, allowed)
+    missed = soft_dice(voxels)
+    own_surprise, true = (values.sum((0, 2))[1:] for values in (voxels.truth * voxels.surprise, voxels.truth))
     rescue = RESCUE * missed.detach().square() * own_surprise / true.clamp_min(1)
-    return surprise.sum() / labelled.sum().clamp_min(1) + (missed + rescue).mean()
+    return voxels.mean(voxels.surprise) + (missed + rescue).mean()

@@ -1,7 +1,7 @@
 """Torch's own layers, steered off the paths on which a narrow network is slow on a CPU. Their weights are the same."""
 
 from copy import deepcopy
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -19,6 +19,20 @@ class Conv3d(nn.Conv3d):
             geometry: Any = self.padding, self.stride, self.dilation, self.groups
             return torch.mkldnn_convolution(input.to(dtype), self.weight.to(dtype), bias, *geometry)
         return super().forward(input)
+
+
+class Layers(NamedTuple):
+    convolution: Any
+    transposed: Any
+    pool: Any
+    average: Any
+
+
+LAYERS = {
+    2: Layers(nn.Conv2d, nn.ConvTranspose2d, nn.MaxPool2d, nn.AvgPool2d),
+    3: Layers(Conv3d, nn.ConvTranspose3d, nn.MaxPool3d, nn.AvgPool3d),
+}
+"""By the number of dimensions."""
 
 
 class Head(nn.Linear):
@@ -68,10 +82,22 @@ class Block(nn.Sequential):
         super().__init__(convolution, BatchNorm(convolution.out_channels), nn.ReLU())
 
 
+def block(dimensions: int, inputs: int, outputs: int, stride: int | tuple[int, ...] = 1) -> Block:
+    return Block(LAYERS[dimensions].convolution(inputs, outputs, 3, stride, 1, bias=False))
+
+
+def unnormed(dimensions: int, inputs: int, outputs: int) -> nn.Module:
+    """A convolution for a stack with no norms, through which the signal would fade from torch's starting weights."""
+    convolution = LAYERS[dimensions].convolution(inputs, outputs, 3, 1, 1)
+    nn.init.kaiming_normal_(convolution.weight)
+    nn.init.zeros_(convolution.bias)
+    return convolution
+
+
 def for_prediction(network: nn.Module) -> nn.Module:
     """A copy in which each block's norm is folded into its convolution."""
     network = deepcopy(network).eval().requires_grad_(False)
-    for block in [layer for layer in network.modules() if isinstance(layer, Block)]:
-        layers: Any = block[0], block[1]
-        block[0], block[1], block[2] = fuse_conv_bn_eval(*layers), nn.Identity(), nn.ReLU(inplace=True)
+    for normed in [layer for layer in network.modules() if isinstance(layer, Block)]:
+        layers: Any = normed[0], normed[1]
+        normed[0], normed[1], normed[2] = fuse_conv_bn_eval(*layers), nn.Identity(), nn.ReLU(inplace=True)
     return network

@@ -1,14 +1,12 @@
 """A lean residual U-Net: added skips, and one convolution a side at full resolution, where most of the time goes."""
 
+from functools import partial
 from itertools import pairwise
-from typing import Any
 
 from torch import Tensor, nn
 
-from antrum_workers.networks.layers import Block, Conv3d, Head
+from antrum_workers.networks.layers import LAYERS, Head, block
 from antrum_workers.plan import Plan
-
-LAYERS: dict[int, tuple[Any, Any]] = {2: (nn.Conv2d, nn.ConvTranspose2d), 3: (Conv3d, nn.ConvTranspose3d)}
 
 
 class UNet(nn.Module):
@@ -16,20 +14,16 @@ class UNet(nn.Module):
 
     def __init__(self, plan: Plan, classes: int) -> None:
         super().__init__()
-        convolution, transposed = LAYERS[plan.dimensions]
-
-        def block(inputs: int, outputs: int, stride: int | tuple[int, ...] = 1) -> nn.Module:
-            return Block(convolution(inputs, outputs, 3, stride, 1, bias=False))
-
+        normed, transposed = partial(block, plan.dimensions), LAYERS[plan.dimensions].transposed
         levels = list(zip(pairwise(plan.widths), plan.strides, strict=True))
-        self.stem = block(plan.channels, plan.widths[0])
-        self.reduce = nn.ModuleList(block(fine, coarse, stride) for (fine, coarse), stride in levels)
-        self.encoder = nn.ModuleList(block(coarse, coarse) for (_, coarse), _ in levels)
+        self.stem = normed(plan.channels, plan.widths[0])
+        self.reduce = nn.ModuleList(normed(fine, coarse, stride) for (fine, coarse), stride in levels)
+        self.encoder = nn.ModuleList(normed(coarse, coarse) for (_, coarse), _ in levels)
         # The norm that follows cancels a bias, whose gradient in bfloat16 costs more than the rest of this layer.
         self.enlarge = nn.ModuleList(
             transposed(coarse, fine, stride, stride, bias=False) for (fine, coarse), stride in levels
         )
-        self.decoder = nn.ModuleList(block(fine, fine) for (fine, _), _ in levels)
+        self.decoder = nn.ModuleList(normed(fine, fine) for (fine, _), _ in levels)
         self.head = Head(plan.widths[0], classes)
 
     def forward(self, images: Tensor) -> Tensor:

@@ -1,7 +1,7 @@
 """The one training loop. Under `torch.distributed` it is data-parallel; otherwise it runs alone."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, cast
 
@@ -10,16 +10,14 @@ from torch import Tensor, distributed, nn
 
 from antrum.errors import AntrumError
 from antrum_workers.hardware import can_compile, device_of, keep_freed_memory, mixed_precision
-from antrum_workers.training.muon import Muon
+from antrum_workers.plan import Descent
+from antrum_workers.training.optimisers import SCHEDULES, optimisers
 from antrum_workers.training.patches import Batch
 
-WARM_UP_SHARE = 0.03
-WEIGHT_DECAY = 0.1
 GRADIENT_LIMIT = 5.0
 SETTLING_BATCHES = 24
 REPORT_SECONDS = 1.0
-VALIDATIONS = 10
-"""How often in a fit the validation patches are scored."""
+EVERY_TENTH = range(1, 11)
 COMPILED_FROM_SECONDS, COMPILED_FROM_STEPS = 300, 5000
 """Compiling takes about a minute, which a shorter fit would not win back."""
 
@@ -51,15 +49,8 @@ class Progress(NamedTuple):
     loss: float
     dice: float | None
     """On the validation patches, if there are any."""
-
-
-def _optimisers(network: nn.Module) -> list[torch.optim.Optimizer]:
-    """Muon for the kernels; AdamW for norms, biases and the head, whose rows are classes of very unequal size."""
-    kernels: list[Tensor] = []
-    others: list[Tensor] = []
-    for name, weights in network.named_parameters():
-        (kernels if weights.ndim > 1 and not name.startswith("head.") else others).append(weights)
-    return [Muon(kernels, WEIGHT_DECAY), torch.optim.AdamW(others, weight_decay=WEIGHT_DECAY, fused=True)]
+    tenths: int = 0
+    """Of the budget, when that Dice was taken."""
 
 
 def fit(
@@ -67,12 +58,16 @@ def fit(
     step: Callable[[nn.Module], Tensor],
     budget: Budget,
     learning_rate: float,
+    descent: Descent = Descent(),  # noqa: B008
     *,
     validation: Sequence[Batch] = (),
+    checks: Iterable[int] = EVERY_TENTH,
     report: Callable[[Progress], None] = lambda _: None,
     compiled: bool | None = None,
 ) -> Progress:
     """Train `network` in place until the budget is spent. `step` runs it on a fresh batch and returns the loss.
+
+    The `validation` patches are scored at the `checks`, in tenths of the budget.
 
     On a GPU the network is `compiled`, by default if the budget is long enough to gain by it.
     """
@@ -85,7 +80,7 @@ def fit(
         trained = cast(nn.Module, torch.compile(trained, dynamic=False))
     keep_freed_memory()
     torch.backends.cudnn.benchmark = True  # every batch has one shape
-    optimisers = _optimisers(network)
+    movers = optimisers(network, descent)
     network.train()
     started, spent, steps, validated = time.monotonic(), budget.spent(0, 0), 0, 0
     progress, smoothed = Progress(spent, 0, 0, 0, None), torch.zeros(2, device=device)
@@ -94,8 +89,8 @@ def fit(
             loss = step(trained)
         loss.backward()
         slope = nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_LIMIT, foreach=True)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = learning_rate * min(1, 0.01 + spent / WARM_UP_SHARE) * (1 - spent)
+        for optimiser in movers:
+            optimiser.param_groups[0]["lr"] = learning_rate * SCHEDULES[descent.schedule](spent)
             optimiser.step()
             optimiser.zero_grad()
         steps, seconds = steps + 1, time.monotonic() - started
@@ -105,13 +100,14 @@ def fit(
             seconds = clock.item()  # or the ranks would disagree on the rate, and on when to stop
         spent = min(1, budget.spent(seconds, steps))
         # Reading a value makes the CPU wait for a GPU, so values are read only to be reported.
-        if seconds - progress.seconds >= REPORT_SECONDS or spent == 1:
+        due = validation and any(validated < tenths <= 10 * spent for tenths in checks)
+        if due or seconds - progress.seconds >= REPORT_SECONDS or spent == 1:
             if not smoothed.isfinite().all():
                 raise AntrumError("training diverged: the loss is no longer a number. Lower the learning_rate setting.")
             dice = progress.dice
-            if validation and int(spent * VALIDATIONS) > validated:
-                validated, dice = int(spent * VALIDATIONS), patch_dice(network, validation)
-            report(progress := Progress(spent, seconds, steps, smoothed[0].item(), dice))
+            if due:
+                validated, dice = int(10 * spent), patch_dice(network, validation)
+            report(progress := Progress(spent, seconds, steps, smoothed[0].item(), dice, validated))
     torch.backends.cudnn.benchmark = False  # scans come in every shape
     _settle_norms(network, step, min(SETTLING_BATCHES, progress.steps // 4))
     if parallel:

@@ -24,7 +24,7 @@ def orthogonalised(matrices: list[Tensor]) -> list[Tensor]:
     The Newton-Schulz iteration runs on their Gram matrices, which are small and can be stacked.
     """
     gram = torch.stack([matrix @ matrix.T for matrix in matrices])
-    scale = torch.linalg.matrix_norm(gram, keepdim=True).clamp_min(1e-24)
+    scale = torch.linalg.matrix_norm(gram.double(), keepdim=True).float().clamp_min(1e-24)  # the squares may underflow
     gram, identity = gram / scale, torch.eye(gram.shape[1], device=gram.device)
     whitening, (linear, cubic, quintic) = identity * scale.rsqrt(), POLYNOMIAL
     for left in reversed(range(ROUNDS)):
@@ -52,8 +52,10 @@ class Muon(torch.optim.Optimizer):
                 if not (state := self.state[kernel]):
                     state["momentum"] = torch.zeros_like(gradient)
                 ahead = gradient.lerp(state["momentum"].lerp_(gradient, 1 - MOMENTUM), MOMENTUM)
-                by_rows[len(kernel)].append((kernel.movedim(1, -1), ahead))
+                by_rows[min(ahead.shape)].append((kernel.movedim(1, -1), ahead))
             for pairs in by_rows.values():
-                for (kernel, _), update in zip(pairs, orthogonalised([ahead for _, ahead in pairs]), strict=True):
+                wide = orthogonalised([ahead.T if len(ahead) > ahead.shape[1] else ahead for _, ahead in pairs])
+                for (kernel, _), update in zip(pairs, wide, strict=True):
+                    update = update if len(update) == len(kernel) else update.T
                     rate = group["lr"] * UPDATE_SIZE * max(update.shape) ** 0.5
-                    kernel.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.view(kernel.shape), alpha=rate)
+                    kernel.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update.reshape(kernel.shape), alpha=rate)

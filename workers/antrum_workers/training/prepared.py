@@ -1,5 +1,7 @@
 """An example on a model's grid, as files that are mapped when read, so that a pool need not fit in memory."""
 
+import io
+import mmap
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -73,10 +75,11 @@ class Prepared:
 
     def arrays(self) -> tuple[np.ndarray, np.ndarray]:
         """The image and its codes. Mapping them anew each time keeps few files open and little memory resident."""
-        return (
-            np.memmap(f"{self.stem}.image", np.float16, "r", shape=self.shape).view(np.ndarray),
-            np.memmap(f"{self.stem}.codes", self.code_type, "r", shape=self.shape).view(np.ndarray),
-        )
+        return self._mapped("image", np.dtype(np.float16)), self._mapped("codes", self.code_type)
+
+    def _mapped(self, kind: str, dtype: np.dtype) -> np.ndarray:
+        with io.FileIO(f"{self.stem}.{kind}") as file:  # np.memmap takes three times as long
+            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), dtype).reshape(self.shape)
 
 
 def _replace(path: Path, write: Callable[[BinaryIO], object]) -> None:

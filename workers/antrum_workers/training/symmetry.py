@@ -38,11 +38,10 @@ def mismatches(classes: np.ndarray, count: int, sides: tuple[int, int]) -> np.nd
 def mirror_classes(scans: Sequence[np.ndarray]) -> tuple[int, ...] | None:
     """From several scans' `mismatches`, the class that each class becomes in a mirror, the background first.
 
-    None unless every structure is its own mirror image or one of a pair, and there is a pair. Without one, nothing
-    shows that the midline is the body's: the structures may all be those of one side.
+    None unless every structure is its own mirror image or one of a pair.
     """
     usual = np.ma.median(np.ma.masked_invalid(scans), axis=0).filled(np.inf)
     partners, own = usual.argmin(1), np.arange(len(usual))
-    if usual.min(1).max() >= MOST_MISMATCH or (partners[partners] != own).any() or (partners == own).all():
+    if usual.min(1).max() >= MOST_MISMATCH or (partners[partners] != own).any():
         return None
     return (0, *(partners + 1).tolist())

@@ -1,9 +1,11 @@
 """Random variation of training patches."""
 
+from functools import cache
+from math import prod
+
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d
 
 from antrum_workers.plan import Plan
 from antrum_workers.transforms.calibration import BONE_HU
@@ -52,22 +54,39 @@ def neighbours(rng: np.random.Generator, count: int) -> np.ndarray:
     return np.arange(count)[:: rng.choice((-1, 1))]
 
 
-def vary_scanner(images: Tensor, plan: Plan, generator: torch.Generator) -> Tensor:
+class Noise:
+    """Runs from one long draw of normal noise. A CPU is slow to draw it anew for each patch."""
+
+    SPARE = 2**20
+
+    def __init__(self, most: int, rng: np.random.Generator, device: torch.device) -> None:
+        self._rng, self._values = rng, torch.from_numpy(rng.standard_normal(most + self.SPARE, np.float32)).to(device)
+
+    def __call__(self, *shape: int) -> Tensor:
+        return self._values.narrow(0, int(self._rng.integers(self.SPARE)), prod(shape)).view(shape)
+
+
+@cache
+def _box_blur(size: int, device: torch.device) -> Tensor:
+    near = (torch.arange(size)[:, None] - torch.arange(size)).abs() <= 2
+    return (near / near.sum(1, keepdim=True)).to(device)
+
+
+def vary_scanner(images: Tensor, plan: Plan, normal: Noise) -> Tensor:
     """A batch of CT as if with denser bone, more noise, and a softer or a sharper kernel."""
-    density, sharpness, grain = torch.rand(3, len(images), 1, 1, 1, generator=generator, device=images.device)
+    density, sharpness, grain = torch.special.ndtr(normal(3, len(images), 1, 1, 1))
     bone, top = ((hounsfield - plan.mean) / plan.deviation for hounsfield in (BONE_HU, plan.window[1]))
-    images = images + DENSER_BONE * density * (images - bone).relu()
-    images += grain * NOISE * torch.randn(images.shape, generator=generator, device=images.device)
-    detail = images - avg_pool2d(images, 5, 1, 2, count_include_pad=False)
-    return (images + (SHARPENING[0] + sharpness * (SHARPENING[1] - SHARPENING[0])) * detail).clamp(max=top)
+    images = images.addcmul((images - bone).relu_(), DENSER_BONE * density).addcmul_(
+        normal(*images.shape), grain * NOISE
+    )
+    rows, columns = (_box_blur(size, images.device) for size in images.shape[-2:])
+    return images.lerp_(rows @ images @ columns.T, -SHARPENING[0] - sharpness * (SHARPENING[1] - SHARPENING[0])).clamp_(
+        max=top
+    )
 
 
-def vary_intensity(images: Tensor, sides: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """Contrast, brightness and noise for a batch (batch, depth, height, width), on its own device."""
-
-    def normal(*shape: int) -> Tensor:
-        return torch.randn(shape, generator=generator, device=images.device)
-
+def vary_intensity(images: Tensor, sides: Tensor, normal: Noise) -> None:
+    """Contrast, brightness and noise for a batch (batch, depth, height, width), in place."""
     contrast, brightness, noise, shift = normal(4, len(images), 1, 1, 1)
-    images = images * (1 + CONTRAST * contrast) + BRIGHTNESS * brightness + NOISE * noise * normal(*images.shape)
-    return images, sides + SIDE_SHIFT * shift
+    images.mul_(1 + CONTRAST * contrast).add_(BRIGHTNESS * brightness).addcmul_(normal(*images.shape), NOISE * noise)
+    sides += SIDE_SHIFT * shift

@@ -9,7 +9,7 @@ from torch import Tensor
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry, Orientation, Volume
 from antrum_workers.plan import Plan, model_axes
-from antrum_workers.transforms.intensity import Scale, body_box
+from antrum_workers.transforms.intensity import Scale, body_box, equalised
 
 SPACING_TOLERANCE = 1.35
 """An axis within this factor of the model's spacing is not resampled: that would blur more than the scale misleads."""
@@ -94,6 +94,8 @@ class Frame:
         for first in range(0, len(view), run := max(1, 2**22 // view[0].size)):
             slab = torch.from_numpy(view[first : first + run].astype(plain, order="C")).to(device).float()
             slab = slab.mul_(gain).add_(offset).clamp_(*window)
+            if plan.clahe:
+                slab = torch.from_numpy(equalised(slab.cpu().numpy(), window, plan.clahe)).to(device)
             image[first : first + run] = along(along(slab, 1, forward[1]), 2, forward[2])
         if forward[0] is None:
             return image
@@ -122,9 +124,8 @@ class Frame:
         return list(zip(self.native, self.resampled, strict=True))
 
 
-def network_input(images: Tensor, sides: Tensor, dimensions: int) -> Tensor:
+def network_input(images: Tensor, sides: Tensor, plan: Plan) -> Tensor:
     """Images and sides (batch, depth, height, width) as a network takes them. In 2D the depth becomes channels."""
     sides = sides.tanh().expand_as(images)
-    if dimensions == 3:
-        return torch.stack([images, sides], -1).movedim(-1, 1)
-    return torch.stack([*images.unbind(1), sides[:, images.shape[1] // 2]], -1).movedim(-1, 1)
+    channels = [images, sides] if plan.dimensions == 3 else [*images.unbind(1), sides[:, images.shape[1] // 2]]
+    return torch.stack(channels[: plan.channels], -1).movedim(-1, 1)

@@ -1,5 +1,6 @@
 """Bringing scans to one intensity scale, and finding the body in them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ SAMPLE_VOXELS = 2**17
 BODY_HU = -400.0
 """Brighter than air, lung and foam cushions; darker than fat."""
 BODY_MARGIN_MM = 8.0
+CLAHE_TILES = (8, 8)
 
 
 def sample(voxels: np.ndarray) -> np.ndarray:
@@ -43,6 +45,15 @@ class Scale:
             values *= self.gain
             values += self.offset
         return values
+
+
+def equalised(slices: np.ndarray, window: Sequence[float], clip_limit: float) -> np.ndarray:
+    """CLAHE of each slice, as an 8-bit picture of the `window` that holds its values."""
+    import cv2  # a bare GPU host has none
+
+    clahe, step = cv2.createCLAHE(clip_limit, CLAHE_TILES), (window[1] - window[0]) / 255
+    pictures = ((slices - window[0]) / step).round().astype(np.uint8)
+    return np.stack([clahe.apply(picture) for picture in pictures]).astype(np.float32) * step + window[0]
 
 
 def body_box(voxels: np.ndarray, scale: Scale, positions: list[np.ndarray]) -> Box:

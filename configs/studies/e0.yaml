@@ -1,0 +1,3 @@
+# E0 of sinus-bone.
+extends: sinus-bone
+only: E0

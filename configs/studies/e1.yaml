@@ -1,0 +1,3 @@
+# E1 of sinus-bone.
+extends: sinus-bone
+only: E1

@@ -1,0 +1,3 @@
+# E2 of sinus-bone.
+extends: sinus-bone
+only: E2

@@ -1,0 +1,3 @@
+# E3 of sinus-bone.
+extends: sinus-bone
+only: E3

@@ -1,0 +1,127 @@
+"""Running a study, and writing its report."""
+
+import base64
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import resources
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jinja2 import Environment, StrictUndefined
+
+from antrum import weights
+from antrum.errors import AntrumError
+from antrum.experiments.folds import planned
+from antrum.experiments.protocol import Study
+from antrum.experiments.report import Report, report
+from antrum.experiments.results import RESULTS, Results, chosen
+from antrum.ledger import jobs, snapshots, splits
+from antrum.ledger.records import Snapshot
+from antrum.recipes import value_worded
+from antrum.reports import plain
+from antrum.store import Store
+from antrum.submitting import Progress, submitted
+
+if TYPE_CHECKING:
+    from sqlalchemy import Connection
+
+    from antrum.project import Project
+
+SAM_FILES = (["config.json"], ["preprocessor_config.json"], ["model.safetensors", "pytorch_model.bin"])
+
+
+@dataclass(frozen=True)
+class Studied:
+    report: Report
+    folder: Path
+    """Holds report.html, report.json and models/."""
+    resumed: int
+    failed: int
+    """Counts of fits: those that an earlier run had finished, and those that ended in an error."""
+    seconds: float
+
+
+def run(
+    project: "Project",
+    study: Study,
+    folder: Path,
+    *,
+    address: str | None,
+    fresh: bool,
+    progress: Callable[[Progress], None],
+) -> Studied:
+    store, notes = project.store, []
+    outside = {name for e in study.experiments for name in (e.teacher, e.start) if name and not study.named(name)}
+    starts = {}
+    for name in outside:
+        try:
+            starts[name] = weights.start(project, name)
+        except AntrumError as error:
+            raise AntrumError(f"{name} is neither an experiment of this study nor a model: {error}") from None
+    with project.ledger.read() as db:
+        planned(study, snapshots.for_study(db, project.settings), starts)  # so that a refusal comes before downloads
+    (folder / "models").mkdir(parents=True, exist_ok=True)
+    digests = weights.encoders(store, (recipe for e in study.experiments for recipe in study.recipes(e)))
+    for name in {name: None for e in study.experiments if e.zero_shot for name in e.zero_shot.models}:
+        try:
+            digests[name] = _zero_shot_model(store, name)
+        except AntrumError as error:
+            notes.append(f"Not run: {error}")
+    request = jobs.Request(study=study, weights=digests, starts=starts)
+
+    def prepare(db: "Connection") -> tuple[jobs.Request, Snapshot]:
+        snapshot = snapshots.for_study(db, project.settings)
+        for folds in planned(study, snapshot, starts).values():
+            for fold in folds:
+                splits.record(db, f"fold-{store.put_json(fold.roles)[:16]}", fold.roles)
+        return request, snapshot
+
+    result = submitted(project, "study", prepare, address, progress, resume=not fresh)
+    results, snapshot = (
+        RESULTS.validate_python(store.get_json(result["results"])),
+        snapshots.load(store, result["snapshot"]),
+    )
+    with project.ledger.read() as db:
+        if snapshots.for_study(db, project.settings) != snapshot:
+            notes.append("The project's scans or masks have changed since this study began. It used them as they were.")
+        if reserved := sum(role == "test" for role in splits.roles(db).values()):
+            notes.append(f"The project's own test patients ({reserved}) took no part.")
+    notes += [
+        f"{name} is of unknown ancestry: it may have seen the test patients."
+        for name in sorted(starts)
+        if starts[name].unknown
+    ]
+    summary = report(study, snapshot, planned(study, snapshot, starts), results.arms, notes)
+    _write(store, summary, results, folder)
+    failed = sum(len(arm.errors) for experiment in summary.experiments for arm in experiment.arms)
+    return Studied(summary, folder, results.resumed, failed, results.seconds)
+
+
+def _zero_shot_model(store: Store, name: str) -> str:
+    """The digest of a table of its files' digests."""
+    if not find_spec("transformers"):
+        raise AntrumError(f"{name} needs transformers. Install Antrum with its extra, as antrum[sam].")
+    paths = (weights.fetched(name, files) for files in SAM_FILES)
+    return store.put_json({path.name: store.put_bytes(path.read_bytes()) for path in paths})
+
+
+def page(store: Store, summary: Report) -> str:
+    templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
+    templates.filters |= {
+        "base64": lambda digest: base64.b64encode(store.get_bytes(digest)).decode(),
+        "worded": value_worded,
+    }
+    return templates.from_string((resources.files(__package__) / "report.html").read_text("utf-8")).render(
+        report=summary
+    )
+
+
+def _write(store: Store, summary: Report, results: Results, folder: Path) -> None:
+    (folder / "report.json").write_text(json.dumps(plain(summary), indent=1))
+    (folder / "report.html").write_text(page(store, summary), "utf-8")
+    for name, arms in results.arms.items():
+        for number, fold in enumerate(chosen(arms).folds if arms else (), start=1):
+            if fold.model:
+                (folder / "models" / f"{name}-fold-{number}.safetensors").write_bytes(store.get_bytes(fold.model))

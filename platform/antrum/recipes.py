@@ -1,0 +1,161 @@
+"""Recipes: how to train, and what to queue."""
+
+import re
+import reprlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from antrum.config import Checked, Whole, as_list, as_name, lower
+from antrum.errors import unknown
+
+NETWORKS = ("unet", "vanilla", "vgg16", "resnet50", "resenc", "unetr", "swinunetr", "ukan", "umamba_bot", "umamba_enc")
+LOSSES = ("dice_ce", "dice_bce", "hybrid", "unified_focal")
+OPTIMISERS = ("muon", "adam", "adamw", "sgd")
+SCHEDULES = ("linear", "constant", "cosine", "polynomial")
+"""The names in the workers' tables, so that a wrong one is refused before Ray starts."""
+AUGMENTATIONS = (
+    "rotation",
+    "scaling",
+    "noise",
+    "blur",
+    "brightness",
+    "contrast",
+    "low_resolution",
+    "gamma",
+    "mirroring",
+)
+IMAGENET = {"vgg16": "timm/vgg16.tv_in1k", "resnet50": "timm/resnet50.a1_in1k"}
+
+BUDGETS = ("minutes", "steps", "epochs")
+SHAPE = ("dimensions", "network", "size", "patch", "window", "clahe", "context")
+"""The settings that trained weights are bound to."""
+
+
+def one_of(kind: str, *names: str) -> BeforeValidator:
+    """Takes a name in any case, with or without its dashes and spaces."""
+    known = {name.replace("_", ""): name for name in names}
+
+    def named(value: Any) -> str:
+        if not isinstance(value, str) or (key := as_name(value).replace("_", "")) not in known:
+            raise unknown(kind, value if isinstance(value, str) else reprlib.repr(value), names)
+        return known[key]
+
+    return BeforeValidator(named)
+
+
+def _dimensions(value: Any) -> Any:
+    return {"2": 2, "2d": 2, "3": 3, "3d": 3}.get(lower(value), value) if isinstance(value, str) else value
+
+
+def _window(value: Any) -> Any:
+    parts = re.split(r"\s*/\s*|,\s+", value.strip()) if isinstance(value, str) else value
+    if not isinstance(parts, list | tuple) or len(parts) != 2:
+        raise ValueError(f"write a level and a width, as in 500/2000, not {reprlib.repr(value)}")
+    return parts
+
+
+def _augmentations(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(names) > 1 and {"planned", "none"}.intersection(names):
+        raise ValueError("'planned' and 'none' stand alone")
+    return ("paper",) if {*AUGMENTATIONS} <= {*names} or "paper" in names else tuple(sorted({*names})) or ("none",)
+
+
+def _no_is_none(value: Any) -> Any:
+    return "none" if lower(value) in ("no", "off", "false", "none") else value
+
+
+Augmentation = Annotated[
+    tuple[Annotated[str, one_of("augmentation", "planned", "paper", "none", *AUGMENTATIONS)], ...],
+    BeforeValidator(lambda value: as_list(_no_is_none(value))),
+    AfterValidator(_augmentations),
+]
+Positive = Annotated[float, Field(gt=0)]
+
+
+class Recipe(Checked):
+    """What is left out is planned from the data, the hardware and the budget."""
+
+    SHIPPED = "recipes"
+
+    minutes: Positive | None = None
+    steps: Whole | None = Field(None, gt=0)
+    epochs: Whole | None = Field(None, gt=0)
+    seed: Whole = Field(0, ge=0, lt=2**31)
+    dimensions: Annotated[Literal[2, 3], BeforeValidator(_dimensions)] | None = None
+    network: Annotated[str, one_of("network", *NETWORKS)] | None = None
+    size: Annotated[str, one_of("size", "small", "published")] | None = None
+    pretrained: Annotated[str, BeforeValidator(_no_is_none)] | None = None
+    """For the encoder of a published `IMAGENET` network: a name on Hugging Face, a folder or a file, or `none`."""
+    patch: Whole | None = Field(None, ge=8, le=2048)
+    batch: Whole | None = Field(None, gt=0, le=4096)
+    context: bool | None = None
+    window: Annotated[tuple[float, Positive], BeforeValidator(_window)] | None = None
+    """Level and width."""
+    clahe: Positive | None = None
+    augmentation: Augmentation | None = None
+    loss: Annotated[str, one_of("loss", *LOSSES)] | None = None
+    optimiser: Annotated[str, one_of("optimiser", *OPTIMISERS)] | None = None
+    schedule: Annotated[str, one_of("schedule", *SCHEDULES)] | None = None
+    learning_rate: Positive | None = None
+    weight_decay: float | None = Field(None, ge=0)
+    post_processing: Annotated[
+        str, one_of("post-processing", "validated", "paper", "none"), BeforeValidator(_no_is_none)
+    ] = "validated"
+    teacher_share: float = Field(0.6, gt=0, lt=1)
+    """The share of a round's budget spent on people's masks alone, before pseudo masks join them."""
+    pool_minutes: Positive | None = None
+    """How long a round may spend on pseudo-labelling, on top of its training."""
+    queue_size: Whole = Field(20, ge=0)
+    reserved_share: float = Field(0.2, ge=0, le=1)
+    """The share of the queue given to slices of validation and test patients."""
+
+    @model_validator(mode="after")
+    def _one_budget(self) -> Self:
+        if len(given := [name for name in BUDGETS if getattr(self, name)]) > 1:
+            raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        return self
+
+    @classmethod
+    def load(cls, name_or_file: str | Path | None, **overrides: Any) -> Self:
+        """A shipped recipe or a file, with the `overrides` laid over it."""
+        return (cls.checked({}) if name_or_file is None else cls.read(cls.find(name_or_file))).changed(overrides)
+
+    def changed(self, settings: Mapping[str, Any]) -> Self:
+        """With those of `settings` that are not None. A budget among them replaces this one's."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        return self.checked(self.model_dump() | (dict.fromkeys(BUDGETS) if given.keys() & BUDGETS else {}) | given)
+
+    @property
+    def has_budget(self) -> bool:
+        return any(getattr(self, name) for name in BUDGETS)
+
+    @property
+    def shape(self) -> dict[str, Any]:
+        """Those of `SHAPE` that are set. Pretrained weights fit the published size alone, so they imply it."""
+        implied = {"size": "published"} if self.network in IMAGENET and self.pretrained not in (None, "none") else {}
+        return implied | self.model_dump(include={*SHAPE}, exclude_none=True)
+
+    @property
+    def encoder_weights(self) -> str | None:
+        """Where the encoder's starting weights come from, if it is to have any."""
+        if self.network not in IMAGENET or self.shape.get("size") != "published" or self.pretrained == "none":
+            return None
+        return IMAGENET[self.network] if lower(self.pretrained) in (None, "imagenet", "yes") else self.pretrained
+
+    def to_yaml(self) -> str:
+        return yaml.safe_dump(self.model_dump(mode="json", exclude_defaults=True), sort_keys=False)
+
+
+def worded(settings: Mapping[str, Any]) -> str:
+    """As in `network vgg16, loss hybrid`."""
+    return ", ".join(f"{name} {value_worded(value)}" for name, value in settings.items())
+
+
+def value_worded(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return "/".join(map(value_worded, value))
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,162 @@
+"""A study's driver: each fold of each arm is a Ray task, whose result is kept under a digest of all that decides it."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import PurePath
+
+import ray
+
+from antrum.errors import cause
+from antrum.experiments.folds import Fold, planned, twin
+from antrum.experiments.protocol import ZERO_SHOT, Experiment, Study
+from antrum.experiments.results import FITTED, Arm, Fitted, Results, chosen, teaching
+from antrum.experiments.space import grid
+from antrum.ledger import jobs, snapshots
+from antrum.recipes import Recipe, value_worded
+from antrum.store import Store
+from antrum.submitting import Progress
+from antrum.weights import FOLD_MODELS
+from antrum_workers.jobs.messages import FoldOrder
+from antrum_workers.jobs.placement import share
+
+FITS = "fits"
+
+Launch = Callable[[Sequence[FoldOrder], Callable[[int, Fitted], None]], None]
+"""Runs orders in any order, and hands each result on with its order's number."""
+
+
+def _fold(order: str, gpu: bool) -> Fitted:
+    import torch
+
+    from antrum_workers.jobs.fold import run_fold
+
+    return run_fold(FoldOrder.model_validate_json(order), torch.device("cuda" if gpu else "cpu"))
+
+
+def run(store: Store, job: jobs.Job, study: Study) -> Results:
+    place = share(study)
+    # Ray would retry for ever a task that runs out of memory.
+    task = ray.remote(num_cpus=place.cores, num_gpus=place.gpus, max_retries=0)(_fold)
+
+    def launch(orders: Sequence[FoldOrder], done: Callable[[int, Fitted], None]) -> None:
+        waiting = {task.remote(order.model_dump_json(), place.gpus > 0): n for n, order in enumerate(orders)}
+        while waiting:
+            (ready,), _ = ray.wait(list(waiting))
+            try:
+                fitted = ray.get(ready)
+            except ray.exceptions.RayError as error:
+                fitted = Fitted(error=cause(error))
+            done(waiting.pop(ready), fitted)
+
+    return Conductor(store, job, study, place.cores, launch).run()
+
+
+class Conductor:
+    def __init__(self, store: Store, job: jobs.Job, study: Study, threads: int, launch: Launch) -> None:
+        self._store, self._job, self._study, self._threads, self._launch = store, job, study, threads, launch
+        self._snapshot = snapshots.load(store, job.snapshot)
+        self._folds = planned(study, self._snapshot, job.request.starts)
+        self._arms: dict[str, list[Arm]] = {}
+        self._resumed = 0
+
+    def run(self) -> Results:
+        started = time.monotonic()
+        for experiment in self._study.experiments:
+            self._arms[experiment.name] = (self._zero_shot if experiment.zero_shot else self._trained)(experiment)
+        return Results(self._arms, self._resumed, time.monotonic() - started)
+
+    def _trained(self, experiment: Experiment) -> list[Arm]:
+        chooser, folds = self._study.named(experiment.best_of), self._folds[experiment.name]
+        recipes = self._study.recipes(experiment, chosen(self._arms[chooser.name]).settings if chooser else None)
+        fits = iter(self._fitted(experiment, [self._order(experiment, fold, r) for r in recipes for fold in folds]))
+        return [
+            Arm(
+                ", ".join(f"{name} {value_worded(value)}" for name, value in settings.items()),
+                settings,
+                recipe,
+                [next(fits) for _ in folds],
+            )
+            for settings, recipe in zip(grid(experiment.vary), recipes, strict=True)
+        ]
+
+    def _zero_shot(self, experiment: Experiment) -> list[Arm]:
+        arms, weights, spec = [], self._job.request.weights, experiment.zero_shot
+        for name in (name for name in (spec.models if spec else ()) if name in weights):
+            own = {"zero_shot": spec and spec.model_copy(update={"models": (weights[name],)})}
+            orders = [self._order(experiment, fold, Recipe.checked({})) for fold in self._folds[experiment.name]]
+            fits = self._fitted(experiment, [order and order.model_copy(update=own) for order in orders])
+            for prompt in spec.prompts if spec else ():
+                settings = {"model": PurePath(name).name, "prompt": ZERO_SHOT[prompt]}
+                arms.append(Arm(", ".join(settings.values()), settings, None, fits, prompt))
+        return arms
+
+    def _order(self, experiment: Experiment, fold: Fold, recipe: Recipe) -> FoldOrder | None:
+        """None if a model that it needs failed."""
+        store, request, models, foreign = self._store, self._job.request, [], []
+        for name in (experiment.teacher, experiment.start):
+            if source := self._study.named(name):
+                number = twin(fold, self._folds[source.name]).number
+                models.append(teaching(self._arms[source.name], recipe).folds[number - 1].model)
+            else:
+                models.append(request.starts[name].content if name else None)
+            if name and models[-1] is None:
+                return None
+            foreign.append(name in request.starts and request.starts[name or ""].unknown)
+        training = snapshots.with_drawn(store, fold.seen_by_training(self._snapshot))
+        test = replace(
+            self._snapshot, cases=tuple(e for e in self._snapshot.cases if e.case.patient in fold.test and e.revisions)
+        )
+        return FoldOrder(
+            job=f"{self._job.id}/folds",
+            recipe=recipe,
+            store=store.url,
+            snapshot=snapshots.save(store, training),
+            threads=self._threads,
+            encoder=request.weights.get(recipe.encoder_weights or ""),
+            teacher=models[0],
+            parent=models[1],
+            must_continue=True,
+            foreign=foreign[1],
+            test=snapshots.save(store, test),
+            fill_gaps=experiment.fill_gaps,
+            pool=fold.pool,
+            pool_slices=experiment.pool_slices,
+        )
+
+    def _fitted(self, experiment: Experiment, orders: list[FoldOrder | None]) -> list[Fitted]:
+        store, fits, left = self._store, [], []
+        for number, order in enumerate(orders):
+            fits.append(Fitted(error="its teacher or its starting weights failed."))
+            if order:
+                key = store.put_json(
+                    [version("antrum"), order.model_dump(mode="json", exclude={"job", "store", "threads"})]
+                )
+                if kept := store.peek(FITS, key):
+                    fits[number], self._resumed = FITTED.validate_python(kept), self._resumed + 1
+                else:
+                    left.append((number, key, order))
+        finished = len(orders) - len(left)
+
+        def done(which: int, fitted: Fitted) -> None:
+            nonlocal finished
+            (number, key, order), finished = left[which], finished + 1
+            fits[number] = fitted
+            if fitted.model:
+                self._note_ancestry(fitted.model, order)
+            if not fitted.error:
+                store.post(FITS, key, FITTED.dump_python(fitted, mode="json"))
+            store.post(self._job.id, "progress", vars(Progress(experiment.name, finished / len(orders))))
+
+        store.post(self._job.id, "progress", vars(Progress(experiment.name, finished / len(orders))))
+        self._launch([order for _, _, order in left], done)
+        return fits
+
+    def _note_ancestry(self, model: str, order: FoldOrder) -> None:
+        """So that the model's file is known again, should it be given to `--from`."""
+        starts = {start.content: start.model_dump() for start in self._job.request.starts.values()}
+        sources = [starts.get(d) or self._store.peek(FOLD_MODELS, d) for d in (order.teacher, order.parent) if d]
+        own = {entry.case.patient for entry in snapshots.load(self._store, order.snapshot).with_role("train")}
+        patients = sorted(own.union(*(source["patients"] for source in sources)))
+        self._store.post(FOLD_MODELS, model, {"patients": patients, "unknown": any(s["unknown"] for s in sources)})
