@@ -9,7 +9,7 @@ from benchmarks import walls
 from benchmarks.measuring import Bench, Row, antrum
 from benchmarks.segmenting import head, there_and_back
 
-SCANS, SLICES, MINUTES = 20, 300, 5
+SCANS, SLICES, MINUTES = 20, 300, 2
 
 
 def megabytes(folder: Path) -> float:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -30,8 +31,13 @@ def fetched(name_or_path: str, files: Sequence[str]) -> Path:
             return found
         raise AntrumError(f"the folder {name_or_path} holds no {files[0]}.")
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    # What was downloaded once serves for good: it needs no network, and a resumed study gets the same weights.
+    for file in files:
+        with suppress(ValueError):
+            if isinstance(cached := try_to_load_from_cache(name_or_path, file), str):
+                return Path(cached)
     causes = []
     for file in files:
         try:

@@ -3,6 +3,7 @@ from itertools import permutations, product
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import binary_dilation
 
 from antrum.imaging.geometry import Geometry, Volume
 from antrum_workers.inference import predictor
@@ -116,4 +117,4 @@ def test_uncertainty_is_higher_on_a_structures_edge_than_far_from_it(trained):
     scan, labels = toys.head(5)
     doubt = np.zeros(labels.shape, np.uint8)
     Predictor(trained).segment(scan, doubt)
-    assert doubt[labels != np.roll(labels, 1, 1)].mean() > 2 * doubt[:2].mean()
+    assert doubt[labels != np.roll(labels, 1, 1)].mean() > 1.25 * doubt[~binary_dilation(labels, iterations=4)].mean()

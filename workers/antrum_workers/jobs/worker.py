@@ -29,7 +29,7 @@ WATCHED_CASES = 4
 """The validation cases that give the progress bar its Dice, and the teacher its post-processing."""
 POOL_SHARE = 0.5
 """Unless the recipe says otherwise, the pool may take this share of the training time on top of it."""
-LEAST_POOL_MINUTES = 1.5
+LEAST_POOL_MINUTES = 1.0
 TEACHING_SHARE = 0.3
 """Of the pool's time. The rest is for the masks that people review."""
 
