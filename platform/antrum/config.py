@@ -16,6 +16,11 @@ from antrum.errors import AntrumError, unknown
 SETTINGS_FILE = "antrum.yaml"
 MAX_SETTINGS_BYTES = 2**16
 FORM = "expected lines of the form 'name: value', with a space after the colon."
+SHAPES = {
+    "tuple_type": "expected a list, as in [a, b] or on lines that begin with '- '",
+    "dict_type": "expected indented lines of the form 'name: value'",
+}
+"""In place of pydantic's words for Python's types."""
 
 
 def lower(value: Any) -> Any:
@@ -103,11 +108,16 @@ class Checked(BaseModel):
         except ValidationError as error:
             fault = error.errors()[0]
             quoted = fault["type"] not in ("missing", "value_error")
-            cause = fault["msg"].removeprefix("Value error, ") + (
+            cause = SHAPES.get(fault["type"], fault["msg"].removeprefix("Value error, ")) + (
                 f", not {reprlib.repr(fault['input'])}" if quoted else ""
             )
             raise AntrumError(
-                ": ".join([*(part for part in fault["loc"] if isinstance(part, str)), cause[0].lower() + cause[1:]])
+                ": ".join(
+                    [
+                        *(part for part in map(str, fault["loc"]) if re.fullmatch("[a-z_]+", part)),
+                        cause[0].lower() + cause[1:],
+                    ]
+                )
                 + "."
             ) from None
 

@@ -10,7 +10,7 @@ import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from antrum.config import Checked, Whole, as_list, as_name, lower
-from antrum.errors import unknown
+from antrum.errors import AntrumError, unknown
 
 NETWORKS = ("unet", "vanilla", "vgg16", "resnet50", "resenc", "unetr", "swinunetr", "ukan", "umamba_bot", "umamba_enc")
 LOSSES = ("dice_ce", "dice_bce", "hybrid", "unified_focal")
@@ -33,6 +33,17 @@ IMAGENET = {"vgg16": "timm/vgg16.tv_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 BUDGETS = ("minutes", "steps", "epochs")
 SHAPE = ("dimensions", "network", "size", "patch", "window", "clahe", "context")
 """The settings that trained weights are bound to."""
+UNSET = {
+    "network": "unet",
+    "size": "small",
+    "context": True,
+    "window": "none",
+    "clahe": "none",
+    "augmentation": ["planned"],
+    "loss": "dice_ce",
+    "optimiser": "muon",
+    "schedule": "linear",
+}
 
 
 def one_of(kind: str, *names: str) -> BeforeValidator:
@@ -52,6 +63,8 @@ def _dimensions(value: Any) -> Any:
 
 
 def _window(value: Any) -> Any:
+    if _no_is_none(value) == "none":
+        return "none"
     parts = re.split(r"\s*/\s*|,\s+", value.strip()) if isinstance(value, str) else value
     if not isinstance(parts, list | tuple) or len(parts) != 2:
         raise ValueError(f"write a level and a width, as in 500/2000, not {reprlib.repr(value)}")
@@ -93,9 +106,9 @@ class Recipe(Checked):
     patch: Whole | None = Field(None, ge=8, le=2048)
     batch: Whole | None = Field(None, gt=0, le=4096)
     context: bool | None = None
-    window: Annotated[tuple[float, Positive], BeforeValidator(_window)] | None = None
+    window: Annotated[tuple[float, Positive] | Literal["none"], BeforeValidator(_window)] | None = None
     """Level and width."""
-    clahe: Positive | None = None
+    clahe: Annotated[Positive | Literal["none"], BeforeValidator(_no_is_none)] | None = None
     augmentation: Augmentation | None = None
     loss: Annotated[str, one_of("loss", *LOSSES)] | None = None
     optimiser: Annotated[str, one_of("optimiser", *OPTIMISERS)] | None = None
@@ -137,7 +150,17 @@ class Recipe(Checked):
     def shape(self) -> dict[str, Any]:
         """Those of `SHAPE` that are set. Pretrained weights fit the published size alone, so they imply it."""
         implied = {"size": "published"} if self.network in IMAGENET and self.pretrained not in (None, "none") else {}
-        return implied | self.model_dump(include={*SHAPE}, exclude_none=True)
+        given = self.model_dump(include={*SHAPE}, exclude_none=True)
+        return implied | {name: None if value == "none" else value for name, value in given.items()}
+
+    @property
+    def effective(self) -> dict[str, Any]:
+        """As JSON, with what is left out filled in where that does not depend on the data."""
+        return self.model_dump(mode="json") | UNSET | self.model_dump(mode="json", exclude_none=True)
+
+    def refuse_for(self, modality: str) -> None:
+        if modality != "ct" and self.shape.get("window"):
+            raise AntrumError("a window is in Hounsfield units, and this project's scans are MR. Set 'window: none'.")
 
     @property
     def encoder_weights(self) -> str | None:
@@ -148,6 +171,11 @@ class Recipe(Checked):
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json", exclude_defaults=True), sort_keys=False)
+
+
+def named_settings(value: Any) -> Any:
+    """Where a search or a study wants settings, a recipe's name or file will do."""
+    return Recipe.load(value).model_dump(mode="json", exclude_defaults=True) if isinstance(value, str) else value
 
 
 def worded(settings: Mapping[str, Any]) -> str:

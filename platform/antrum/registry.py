@@ -124,7 +124,8 @@ class Registry:
             name, _, which = which.removeprefix("models:/").replace("@", "/").partition("/")
         if not (name and re.fullmatch(r"[\w-]+", which, re.ASCII)):
             raise AntrumError(
-                f"{str(model)!r} names no model. Give a version, models:/NAME@champion, or a model's folder."
+                f"{str(model)!r} names no model. Give a version, models:/NAME@champion, "
+                "an MLflow model's folder or a .safetensors file."
             )
         return name, which
 

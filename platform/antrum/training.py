@@ -67,6 +67,9 @@ def run(
         raise AntrumError("give --fresh or --from, not both.")
     recipe = recipe if recipe.has_budget else recipe.changed({"minutes": DEFAULT_MINUTES})
     given = None if start is None else weights.start(project, start)
+    recipe.refuse_for(project.settings.modality)
+    if given:
+        weights.refuse_misfit(project.store.get_bytes(given.content), recipe, project.settings.modality)
     encoders = {} if given else weights.encoders(project.store, [recipe])
 
     def prepare(db: Connection) -> tuple[jobs.Request, Snapshot]:
@@ -77,7 +80,10 @@ def run(
         if parent := given.version if given else last:
             models.refuse_seen(db, parent, reserved)
         elif given and (seen := (reserved | reserved_in_part).intersection(given.patients)):
-            raise AntrumError(f"{start} was trained on held-out masks, of the patient {min(seen)!r}.")
+            raise AntrumError(
+                f"{start} has seen the patient {min(seen)!r}, whose masks this training would keep back to score its "
+                "model. Train anew with that model's recipe, or use it as it is with `antrum segment --model`."
+            )
         return jobs.Request(recipe=recipe, workers=workers, parent=parent, start=given, weights=encoders), snapshot
 
     return TypeAdapter(Outcome).validate_python(submitted(project, kind, prepare, address, progress))

@@ -1,5 +1,6 @@
 """Weights from outside a job. The command puts them in the store, so that workers need no network and no other file."""
 
+import json
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,7 +13,8 @@ from antrum.config import SETTINGS_FILE, Settings
 from antrum.errors import AntrumError, unknown
 from antrum.ledger import models
 from antrum.ledger.jobs import Start
-from antrum.recipes import Recipe
+from antrum.model_file import description
+from antrum.recipes import Recipe, value_worded
 from antrum.services import Services, located
 from antrum.store import Store
 
@@ -103,3 +105,20 @@ def _opened(path: Path) -> safe_open:
             f"{path} is not a safetensors file. Antrum opens no pickled checkpoint, which can run code: "
             "save its state dict with safetensors.torch.save_file."
         ) from None
+
+
+def misfit(content: bytes, recipe: Recipe, modality: str) -> str | None:
+    """How a model differs from what a recipe asks of its shape, if it does. Bare weights say nothing of theirs."""
+    if (about := description(content)) is None:
+        return None
+    has = about["plan"] | dict(about["plan"].get("asked", ()))
+    for name, wanted in json.loads(json.dumps({"modality": modality} | recipe.shape)).items():
+        if has.get(name) != wanted:
+            had, asked = (value_worded("none" if value is None else value) for value in (has.get(name), wanted))
+            return f"its {name} is {had}, not {asked}"
+    return None
+
+
+def refuse_misfit(content: bytes, recipe: Recipe, modality: str) -> None:
+    if differs := misfit(content, recipe, modality):
+        raise AntrumError(f"the model to start from does not fit: {differs}. Change the recipe, or start from none.")

@@ -38,6 +38,28 @@ def test_an_experiment_brings_its_teachers_but_not_the_choice_of_its_settings():
     assert study.recipes(study.experiments[0])[0].steps == 7
 
 
+def test_best_of_brings_the_whole_recipe_whether_or_not_its_experiment_is_run(load):
+    text = STEPS + "experiments: [{name: A, recipe: sinus-bone}, {name: B, best_of: A, recipe: {clahe: no}}]\n"
+    for only in ("", "only: B"):
+        study = load(Study, text + only)
+        (recipe,) = study.recipes(study.named("B"), {"loss": "dice_bce"})
+        assert recipe == Recipe.load("sinus-bone", steps=5, clahe="none", loss="dice_bce")
+        assert recipe.shape["clahe"] is None
+
+
+def test_a_window_may_be_compared_with_none_and_is_refused_for_mr(load):
+    without, windowed = load(Search, "recipe: quick\nspace: {window: [no, 500/2000]}").recipes()
+    without.refuse_for("mr")
+    with pytest.raises(AntrumError, match="Hounsfield"):
+        windowed.refuse_for("mr")
+
+
+def test_a_search_replaces_no_file_but_an_earlier_winner(project, tmp_path):
+    (file := tmp_path / "search.yaml").write_text(STEPS + "space: {seed: [1, 2]}")
+    with pytest.raises(AntrumError, match="no search's winner"):
+        project.search(file, output=file)
+
+
 def test_a_space_may_be_typed_in_several_ways(load):
     neat = load(Search, STEPS + "space:\n  network: [umamba_enc, swinunetr]\n  dimensions: [2]\n")
     assert load(Search, STEPS + "Space:\n  Network: U-Mamba Enc, SwinUNETR, swinunetr\n  dimensions: 2D\n") == neat
@@ -66,6 +88,8 @@ def test_a_recipe_comes_back_from_its_own_yaml(load):
         (Search, STEPS + "method: grid\nspace: {clahe: {low: 1, high: 2}}", "not ranges"),
         (Search, STEPS + "space: {queue_size: [1, 2]}", "rounds"),
         (Study, "experiments: [{name: A}]", "no budget"),
+        (Study, "experiments: {name: A}", "expected a list"),
+        (Study, STEPS + "experiments: [{name: A}, {name: B, start: A, recipe: {network: ukan}}]", "another network"),
         (Study, STEPS + "experiments: [{name: A}, {name: a}]", "two experiments"),
         (Study, STEPS + "experiments: [{name: ../A}]", "letters"),
         (Study, STEPS + "experiments: [{name: A, start: B}, {name: B}]", "must come first"),

@@ -74,3 +74,8 @@ def test_listed_slices_may_be_ranges():
     for wrong in ("40", "9-3", "3.5", "Jan-20"):
         with pytest.raises(AntrumError, match="from 0 to 39"):
             listed_slices(entry(1, "a", "S3", pseudo_slices=wrong).case)
+
+
+def test_a_pool_of_patients_who_train_already_is_refused():
+    with pytest.raises(AntrumError, match="pool is empty"):
+        plan(A, A | {"name": "B", "teacher": "A", "pool": "S2"})

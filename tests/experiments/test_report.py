@@ -64,6 +64,19 @@ def test_an_arm_is_chosen_on_validation_alone():
     assert results.chosen(arms).name == "b"
 
 
+def test_an_arm_that_failed_does_not_lead():
+    arms = [Arm("sound", {}, None, [Fitted()]), Arm("failed", {}, None, [Fitted(error="diverged")])]
+    assert results.chosen(arms).name == "sound"
+
+
+def test_a_setting_that_is_left_out_agrees_with_the_arm_that_has_its_default():
+    arms = [
+        Arm(loss, {"loss": loss}, None, [Fitted(validation_dice=dice)])
+        for loss, dice in (("dice_ce", 0.1), ("hybrid", 0.9))
+    ]
+    assert results.teaching(arms, Recipe.checked({})).name == "dice_ce"
+
+
 def test_a_slice_that_is_empty_in_both_masks_scores_nothing():
     truth, found = np.zeros((2, 3, 12, 12), bool)
     truth[:2, 2:6, 2:6] = found[0, 2:6, 2:10] = True

@@ -36,7 +36,7 @@ def test_a_copy_of_the_projects_own_model_is_known(trained, tmp_path):
     (file := tmp_path / "copy.safetensors").write_bytes(trained.registry.content(1))
     outcome = trained.train(steps=1, start=file)
     assert (outcome.parent, outcome.unknown_ancestry) == (1, False)
-    with pytest.raises(AntrumError, match="in its dimensions"):
+    with pytest.raises(AntrumError, match="its dimensions is 3, not 2"):
         trained.train(steps=1, start=1, recipe="slices")
 
 

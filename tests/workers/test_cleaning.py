@@ -1,4 +1,7 @@
+import itertools
+
 import numpy as np
+from scipy import ndimage
 
 from antrum_workers.inference.cleaning import Cleaning, Tally, best_cleaning, clean
 
@@ -103,3 +106,13 @@ def test_a_hole_that_holds_another_structure_is_never_filled():
 def test_false_holes_on_validation_are_filled_and_true_air_cells_are_not():
     assert chosen(hollow(), body_and_speck()[0]).hole > 8
     assert chosen(hollow(), hollow() > 0) == Cleaning()
+
+
+def test_stray_voxels_are_told_apart_in_a_box_of_any_shape():
+    rng = np.random.default_rng(0)
+    for shape in [*itertools.product((1, 2, 3, 6, 31), repeat=3)] * 4:
+        labels = (rng.random(shape) < rng.random()).astype(np.uint8, order=rng.choice(["C", "F"]))
+        pieces, _ = ndimage.label(labels, np.ones((3, 3, 3)))
+        expected = labels * (np.bincount(pieces.ravel())[pieces] >= 2)
+        clean(labels, {1: Cleaning(hole=0.5, voxels=2)}, 1)
+        assert np.array_equal(labels, expected)

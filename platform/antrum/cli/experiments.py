@@ -117,8 +117,8 @@ def study(
         raise typer.Exit(1)
 
 
-def _percent(spread: "Spread") -> str:
-    return " +- ".join(f"{100 * value:.2f}" for value in (spread.mean, spread.deviation) if value is not None)
+def _spread(spread: "Spread") -> str:
+    return " +- ".join(f"{value:.4f}" for value in (spread.mean, spread.deviation) if value is not None)
 
 
 def _show_studied(studied: "Studied") -> None:
@@ -128,9 +128,9 @@ def _show_studied(studied: "Studied") -> None:
             e.name,
             arm.name,
             len(e.folds),
-            _percent(arm.final["slice_dice"]),
-            _percent(arm.final["dice"]),
-            _percent(arm.raw["slice_dice"]),
+            _spread(arm.final["slice_dice"]),
+            _spread(arm.final["dice"]),
+            _spread(arm.raw["slice_dice"]),
         ]
         for e, arm in arms
     )

@@ -83,6 +83,8 @@ def deal(snapshot: Snapshot, experiment: Experiment, seed: int) -> list[Fold]:
     pool = [e for e in tagged(snapshot, experiment.pool) if e.case.patient not in {*patients, *always}] * bool(
         experiment.pool
     )
+    if experiment.pool and not pool:
+        raise AntrumError(f"{experiment.name}'s pool is empty: every patient in it is in its folds or trains already.")
     for entry in pool:
         listed_slices(entry.case)
     count, fewest = min(experiment.folds or len(patients), len(patients)), 1 + experiment.validation + (not always)
@@ -105,6 +107,8 @@ def planned(study: Study, snapshot: Snapshot, starts: Mapping[str, Start]) -> di
     folds: dict[str, list[Fold]] = {}
     seen: dict[tuple[str, int], set[str]] = {}
     for experiment in study.experiments:
+        for recipe in () if experiment.zero_shot else study.recipes(experiment):
+            recipe.refuse_for(snapshot.modality)
         folds[experiment.name] = deal(snapshot, experiment, study.seed)
         for fold in folds[experiment.name]:
             sources: dict[str, set[str]] = {}

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from antrum.config import Checked, Whole, as_list, lower
 from antrum.errors import AntrumError, unknown
 from antrum.experiments.space import Placed, Point, choices, grid, point
-from antrum.recipes import BUDGETS, Recipe, one_of
+from antrum.recipes import BUDGETS, Recipe, named_settings, one_of
 
 ZERO_SHOT = {"automatic": "automatic", "box": "box from the truth"}
 """The prompts, and what a report calls them."""
@@ -23,7 +23,11 @@ def _plain(name: str) -> str:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
-Settings = Annotated[Point, AfterValidator(lambda given: point({n: v for n, v in given.items() if v is not None}))]
+Settings = Annotated[
+    Point,
+    AfterValidator(lambda given: point({n: v for n, v in given.items() if v is not None})),
+    BeforeValidator(named_settings),
+]
 
 
 class ZeroShot(Checked):
@@ -51,7 +55,7 @@ class Experiment(Checked):
     recipe: Settings = Field(default_factory=dict)
     vary: dict[str, list[Any]] = Field(default_factory=dict)
     best_of: str | None = None
-    """An earlier experiment. If it is run, its best settings on validation replace those in `recipe`."""
+    """An earlier experiment, whose recipe lies under this one's. If it is run, its best arm's settings lie on top."""
     teacher: str | None = None
     start: str | None = None
     """Each is an earlier experiment, whose model of the same fold is taken, or what `train --from` takes."""
@@ -134,16 +138,32 @@ class Study(Placed):
             if later.name in kept:
                 kept |= {source.name for source in map(study.named, (later.teacher, later.start)) if source}
         given, experiments = point({name: value for name, value in budget.items() if value is not None}), []
-        for experiment in (experiment for experiment in study.experiments if experiment.name in kept):
-            changes = _over({"recipe": experiment.recipe}, {"recipe": given})
-            if (chooser := study.named(experiment.best_of)) and chooser.name not in kept:
-                changes["best_of"] = None
-            experiments.append(experiment.model_copy(update=changes))
+        recipes: dict[str, Point] = {}
+        for experiment in study.experiments:
+            chooser = study.named(experiment.best_of)
+            recipes[experiment.name] = _laid(recipes[chooser.name] if chooser else {}, experiment.recipe)
+            if experiment.name in kept:
+                if given and experiment.vary.keys() & BUDGETS:
+                    raise AntrumError(f"{experiment.name} varies its budget, so it cannot be given another.")
+                best_of = chooser.name if chooser and chooser.name in kept else None
+                experiments.append(
+                    experiment.model_copy(update={"recipe": _laid(recipes[experiment.name], given), "best_of": best_of})
+                )
         study = study.model_copy(update={"experiments": tuple(experiments), "only": ()})
         for experiment in experiments:
             if not (experiment.zero_shot or all(recipe.has_budget for recipe in study.recipes(experiment))):
                 raise AntrumError(f"{experiment.name} has no budget. Give steps, epochs or minutes under recipe.")
+            if (source := study.named(experiment.start)) and source.best_of == experiment.best_of:
+                study._refuse_misfit(experiment, source)
         return study
+
+    def _refuse_misfit(self, experiment: Experiment, source: Experiment) -> None:
+        """Said now, and not once `source` has run for days."""
+        had = [recipe.effective for recipe in self.recipes(source)] if not source.start else []
+        for recipe in self.recipes(experiment) if had else ():
+            for name in recipe.shape:
+                if all(other[name] not in (None, recipe.effective[name]) for other in had):
+                    raise AntrumError(f"{experiment.name} starts from {source.name}, so it cannot have another {name}.")
 
     def named(self, name: str | None) -> Experiment | None:
         return next((e for e in self.experiments if e.name.lower() == lower(name)), None)
@@ -154,9 +174,14 @@ class Study(Placed):
         return [shared.changed(settings) for settings in grid(experiment.vary)]
 
 
+def _laid(under: Point, above: Point) -> Point:
+    return {name: value for name, value in under.items() if not (name in BUDGETS and above.keys() & BUDGETS)} | above
+
+
 def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     merged = base | changes
     for name in ("recipe", "zero_shot"):
-        if isinstance(under := base.get(name), dict) and isinstance(above := changes.get(name), dict):
-            merged[name] = {k: v for k, v in under.items() if not (k in BUDGETS and above.keys() & BUDGETS)} | above
+        above = named_settings(changes.get(name)) if name == "recipe" else changes.get(name)
+        if isinstance(under := base.get(name), dict) and isinstance(above, dict):
+            merged[name] = _laid(under, above)
     return merged

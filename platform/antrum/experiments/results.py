@@ -83,13 +83,13 @@ class Arm:
 
 
 def chosen(arms: list[Arm]) -> Arm:
-    """The best on validation, and with none the last. Test patients choose nothing."""
-    return max(reversed(arms), key=lambda arm: -1 if arm.validation_dice is None else arm.validation_dice)
+    """Of those with the fewest failed folds, the best on validation, or else the last. Test patients choose nothing."""
+    return max(reversed(arms), key=lambda arm: (sum(not fold.error for fold in arm.folds), arm.validation_dice or 0))
 
 
 def teaching(arms: list[Arm], recipe: Recipe) -> Arm:
     """The arm of an earlier experiment that a recipe builds on: the best of those that agree with it most."""
-    own = recipe.model_dump(mode="json")
+    own = recipe.effective
     agreement = [sum(own[name] == value for name, value in arm.settings.items()) for arm in arms]
     return chosen([arm for arm, agreed in zip(arms, agreement, strict=True) if agreed == max(agreement)])
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
     from antrum.project import Project
 
+WINNER = "# The best of"
 USUAL_TRIALS = 30
 """Where neither a number nor a time is given."""
 
@@ -76,8 +77,10 @@ def run(
     fresh: bool,
     progress: Callable[[Progress], None],
 ) -> Found:
-    if output.is_dir():
-        raise AntrumError(f"{output} is a folder. Name a file for the winner's recipe.")
+    if output.is_dir() or (output.exists() and not output.read_bytes().startswith(WINNER.encode())):
+        raise AntrumError(f"{output} is there already, and is no search's winner. Name another file with --output.")
+    for recipe in search.recipes():
+        recipe.refuse_for(project.settings.modality)
     output.parent.mkdir(parents=True, exist_ok=True)
     request = jobs.Request(search=search, weights=weights.encoders(project.store, search.recipes()))
 
@@ -92,6 +95,6 @@ def run(
     )
     if not (found.trials and (best := found.trials[0]).dice is not None):
         return found
-    about = f"# The best of {len(found.trials)} trials, with validation Dice {best.dice:.4f}.\n"
+    about = f"{WINNER} {len(found.trials)} trials, with validation Dice {best.dice:.4f}.\n"
     output.write_text(about + search.recipe.changed(best.settings).to_yaml())
     return replace(found, recipe=output)

@@ -5,11 +5,11 @@ from math import prod
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from antrum.config import Checked, Whole, as_list
 from antrum.errors import AntrumError, unknown
-from antrum.recipes import BUDGETS, Positive, Recipe, one_of
+from antrum.recipes import BUDGETS, Positive, Recipe, named_settings, one_of
 
 MOST_TRIALS = 10_000
 RANGED = {"learning_rate": float, "weight_decay": float, "clahe": float, "batch": int, "patch": int}
@@ -30,9 +30,9 @@ def choices(name: str, values: Any) -> list[Any]:
     if name in ROUND_ONLY:
         raise AntrumError(f"{name} is a setting of rounds, which trials and folds do not run.")
     listed = as_list(values) if isinstance(values, str | list | tuple) else [values]
+    if not listed or None in listed:
+        raise AntrumError(f"{name} needs values, as in [a, b]. To go without, write none.")
     distinct = {repr(value): value for value in (point({name: value})[name] for value in listed)}
-    if not distinct or None in listed:
-        raise AntrumError(f"{name} needs values, as in [a, b].")
     return list(distinct.values())
 
 
@@ -69,7 +69,7 @@ class Search(Placed):
     """Of the whole search."""
     trials: Whole | None = Field(None, gt=0, le=MOST_TRIALS)
     workers: Whole = Field(1, gt=0)
-    recipe: Recipe = Recipe.checked({})
+    recipe: Annotated[Recipe, BeforeValidator(named_settings)] = Recipe.checked({})
     space: dict[str, list[Any] | Range]
 
     @field_validator("space", mode="before")
@@ -116,8 +116,8 @@ class Search(Placed):
         return prod(map(len, lists)) if len(lists) == len(self.space) else None
 
     def recipes(self) -> list[Recipe]:
-        """Enough of the trials' recipes to tell which pretrained weights they need."""
+        """Enough of the trials' recipes to tell which pretrained weights they need, and whether they suit the scans."""
         return [
             self.recipe.changed(p)
-            for p in grid({n: v for n, v in self.space.items() if n in ("network", "size", "pretrained")})
+            for p in grid({n: v for n, v in self.space.items() if n in ("network", "size", "pretrained", "window")})
         ]

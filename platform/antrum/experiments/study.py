@@ -60,6 +60,11 @@ def run(
             starts[name] = weights.start(project, name)
         except AntrumError as error:
             raise AntrumError(f"{name} is neither an experiment of this study nor a model: {error}") from None
+    for experiment in (e for e in study.experiments if e.start in starts and not e.best_of):
+        for recipe in study.recipes(experiment):
+            weights.refuse_misfit(
+                store.get_bytes(starts[experiment.start or ""].content), recipe, project.settings.modality
+            )
     with project.ledger.read() as db:
         planned(study, snapshots.for_study(db, project.settings), starts)  # so that a refusal comes before downloads
     (folder / "models").mkdir(parents=True, exist_ok=True)
@@ -93,7 +98,12 @@ def run(
         for name in sorted(starts)
         if starts[name].unknown
     ]
-    summary = report(study, snapshot, planned(study, snapshot, starts), results.arms, notes)
+    folds, columns = planned(study, snapshot, starts), {name for e in snapshot.cases for name in e.case.attributes}
+    if fewer := [e.name for e in study.experiments if len(folds[e.name]) < (e.folds or 0)]:
+        notes.append(f"{', '.join(fewer)}: fewer folds than were asked for, since there are no more patients.")
+    if lacking := [name for name in study.breakdown if name.casefold() not in columns]:
+        notes.append(f"There is no breakdown by {' or '.join(lacking)}, since no case has such a column.")
+    summary = report(study, snapshot, folds, results.arms, notes)
     _write(store, summary, results, folder)
     failed = sum(len(arm.errors) for experiment in summary.experiments for arm in experiment.arms)
     return Studied(summary, folder, results.resumed, failed, results.seconds)

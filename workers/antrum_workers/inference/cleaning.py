@@ -36,7 +36,9 @@ def _numbered(mask: np.ndarray, connectivity: int) -> tuple[np.ndarray, np.ndarr
     """The pieces, numbered from 1, and their sizes in voxels from piece 0, which is the rest and counts as empty."""
     import cc3d  # a bare GPU host has none, and needs none for a model that is not cleaned
 
-    pieces, count = cc3d.connected_components(np.ascontiguousarray(mask), connectivity=connectivity, return_N=True)
+    # Without the margin, cc3d runs out of labels in some boxes that are one voxel thick.
+    padded, count = cc3d.connected_components(np.pad(mask, 1), connectivity=connectivity, return_N=True)
+    pieces = padded[1:-1, 1:-1, 1:-1]
     return pieces, np.bincount(pieces[mask], minlength=count + 1)
 
 

@@ -4,13 +4,13 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
 
 import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from antrum.errors import AntrumError
+from antrum.model_file import description
 from antrum_workers import networks
 from antrum_workers.inference.cleaning import Cleaning
 from antrum_workers.plan import Plan
@@ -20,13 +20,6 @@ NEW_CLASS_LOGIT = -4.0
 """A structure starts out rare, as in the scans, which spares the first steps from learning that."""
 LEAST_BORROWED = 0.2
 """Of a network's weights. SwinUNETR's encoder, which is often published alone, is about a quarter."""
-
-
-def description(content: bytes) -> dict[str, Any] | None:
-    """What a model's file says of itself. None for bare weights."""
-    # safetensors gives a file's metadata but not that of bytes: it is in the JSON after the header's length.
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    return json.loads((header.get("__metadata__") or {}).get("antrum", "null"))
 
 
 @dataclass

@@ -15,10 +15,12 @@ from antrum import evaluation
 from antrum.errors import AntrumError
 from antrum.ledger import snapshots
 from antrum.ledger.records import SnapshotCase
+from antrum.model_file import description
 from antrum.recipes import AUGMENTATIONS, Recipe
 from antrum.store import Store
 from antrum.submitting import Progress
-from antrum_workers.inference.model import Model, description
+from antrum.weights import misfit, refuse_misfit
+from antrum_workers.inference.model import Model
 from antrum_workers.jobs.examples import Examples
 from antrum_workers.jobs.messages import Order
 from antrum_workers.jobs.team import Team
@@ -67,7 +69,7 @@ class Fitting:
         structures = {value: self.snapshot.structures[value] for value in self.snapshot.drawn}
         weights = self.store.get_bytes(order.parent) if order.parent else None
         bare = weights is not None and description(weights) is None
-        model = self._continued(Model.from_bytes(weights), structures) if weights and not bare else None
+        model = self._continued(weights, structures) if weights and not bare else None
         self.continued = bare or model is not None
         if model is None:
             model = Model.new(self._plan(structures), structures)
@@ -89,14 +91,13 @@ class Fitting:
         examples = (self.examples.read(entry, structures) for entry in shuffled)
         return make_plan(examples, self.snapshot.modality, cores * minutes, **recipe.shape)
 
-    def _continued(self, parent: Model, structures: dict[int, str]) -> Model | None:
+    def _continued(self, weights: bytes, structures: dict[int, str]) -> Model | None:
         """None if the recipe asks for another model, and the parent was not asked for."""
-        plan, recipe = parent.plan, self.order.recipe
-        unlike = [name for name, value in recipe.shape.items() if value != (vars(plan) | dict(plan.asked))[name]]
-        if unlike := unlike + ["modality"] * (plan.modality != self.snapshot.modality):
-            if self.order.must_continue:
-                raise AntrumError(f"the model to start from ({plan}) differs from this training in its {unlike[0]}.")
+        if self.order.must_continue:
+            refuse_misfit(weights, self.order.recipe, self.snapshot.modality)
+        elif misfit(weights, self.order.recipe, self.snapshot.modality):
             return None
+        parent = Model.from_bytes(weights)
         if self.order.foreign:
             return parent.adapted(structures)
         return parent.continued(structures | {value: self.snapshot.structures[value] for value in parent.structures})

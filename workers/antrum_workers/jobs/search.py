@@ -29,6 +29,8 @@ TUNE_SETTINGS = {
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
 }
 
+DIED = "its process was killed, most often for want of memory. Lower batch or patch, or raise cores."
+
 
 class _Recorder(tune.Callback):
     """Each trial that ends is logged to MLflow and added to the record."""
@@ -71,7 +73,7 @@ class _Recorder(tune.Callback):
         self._record(trial, result, result.get("error"))
 
     def on_trial_error(self, iteration: int, trials: list[Any], trial: Any, **_: Any) -> None:
-        self._record(trial, {}, cause(trial.get_error() or RuntimeError("its process died")))
+        self._record(trial, {}, cause(error) if (error := trial.get_error()) else DIED)
 
     def _record(self, trial: Any, result: dict[str, Any], error: str | None) -> None:
         ended = Trial(

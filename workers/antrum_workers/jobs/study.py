@@ -12,7 +12,7 @@ from antrum.errors import cause
 from antrum.experiments.folds import Fold, planned, twin
 from antrum.experiments.protocol import ZERO_SHOT, Experiment, Study
 from antrum.experiments.results import FITTED, Arm, Fitted, Results, chosen, teaching
-from antrum.experiments.space import grid
+from antrum.experiments.space import Point, grid
 from antrum.ledger import jobs, snapshots
 from antrum.recipes import Recipe, value_worded
 from antrum.store import Store
@@ -59,6 +59,7 @@ class Conductor:
         self._snapshot = snapshots.load(store, job.snapshot)
         self._folds = planned(study, self._snapshot, job.request.starts)
         self._arms: dict[str, list[Arm]] = {}
+        self._best: dict[str, Point] = {}
         self._resumed = 0
 
     def run(self) -> Results:
@@ -69,7 +70,8 @@ class Conductor:
 
     def _trained(self, experiment: Experiment) -> list[Arm]:
         chooser, folds = self._study.named(experiment.best_of), self._folds[experiment.name]
-        recipes = self._study.recipes(experiment, chosen(self._arms[chooser.name]).settings if chooser else None)
+        best = self._best[chooser.name] | chosen(self._arms[chooser.name]).settings if chooser else {}
+        self._best[experiment.name], recipes = best, self._study.recipes(experiment, best)
         fits = iter(self._fitted(experiment, [self._order(experiment, fold, r) for r in recipes for fold in folds]))
         return [
             Arm(
@@ -157,6 +159,6 @@ class Conductor:
         """So that the model's file is known again, should it be given to `--from`."""
         starts = {start.content: start.model_dump() for start in self._job.request.starts.values()}
         sources = [starts.get(d) or self._store.peek(FOLD_MODELS, d) for d in (order.teacher, order.parent) if d]
-        own = {entry.case.patient for entry in snapshots.load(self._store, order.snapshot).with_role("train")}
+        own = {entry.case.patient for entry in snapshots.load(self._store, order.snapshot).cases}
         patients = sorted(own.union(*(source["patients"] for source in sources)))
         self._store.post(FOLD_MODELS, model, {"patients": patients, "unknown": any(s["unknown"] for s in sources)})
