@@ -39,20 +39,25 @@ def traced(tmp_path_factory):
         (item,) = project.import_files(source, split="train").items
         if seed == 0:
             project.save(project.view(item.case), phantom.mask.voxels)
+    return project, *trace(folder, "-C", project.folder, "round", "--steps", 6, "--workers", 2, "--json")
+
+
+def trace(folder, *arguments):
     strace = ["strace", "-f", "--seccomp-bpf", "-qq", "-s0", "-e", SYSTEM_CALLS, "-o", folder / "trace"]
-    arguments = "-C", project.folder, "round", "--steps", 6, "--workers", 2, "--json"
     done = antrum(*arguments, wrapper=[*ISOLATED, *strace], env=running.with_mark(str(folder)))
     calls = re.findall(r'(\w+)\(.*?inet_(?:addr\(|pton\(AF_INET6, )"([^"]+)"', (folder / "trace").read_text())
-    return project, done, set(calls)
+    return done, set(calls)
 
 
-def test_a_job_listens_on_loopback_alone_and_connects_to_nothing_else(traced):
+def test_a_round_and_a_search_listen_on_loopback_alone_and_connect_to_nothing_else(traced, tmp_path):
     def is_loopback(text):
         address = ipaddress.ip_address(text)
         return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
-    assert {"bind", "connect"} <= {call for call, _ in traced[2]}
-    assert {(call, address) for call, address in traced[2] if not is_loopback(address)} == set()
+    (search := tmp_path / "search.yaml").write_text("recipe: {steps: 2}\nspace: {network: [swinunetr], dimensions: 2}")
+    for calls in (traced[2], trace(tmp_path, "-C", traced[0].folder, "search", search)[1]):
+        assert {"bind", "connect"} <= {call for call, _ in calls}
+        assert {(call, address) for call, address in calls if not is_loopback(address)} == set()
 
 
 def test_two_workers_share_a_round(traced):

@@ -34,7 +34,7 @@ def search(
     fresh: Fresh = False,
     json: Json = False,
 ) -> None:
-    """Find the best network, loss and settings on validation, with Ray Tune.
+    """Find the best settings on validation, with Ray Tune.
 
     Run it again to go on where it stopped.
     """

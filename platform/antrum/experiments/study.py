@@ -60,13 +60,13 @@ def run(
             starts[name] = weights.start(project, name)
         except AntrumError as error:
             raise AntrumError(f"{name} is neither an experiment of this study nor a model: {error}") from None
+    with project.ledger.read() as db:
+        planned(study, snapshots.for_study(db, project.settings), starts)  # so that a refusal comes before downloads
     for experiment in (e for e in study.experiments if e.start in starts and not e.best_of):
         for recipe in study.recipes(experiment):
             weights.refuse_misfit(
                 store.get_bytes(starts[experiment.start or ""].content), recipe, project.settings.modality
             )
-    with project.ledger.read() as db:
-        planned(study, snapshots.for_study(db, project.settings), starts)  # so that a refusal comes before downloads
     (folder / "models").mkdir(parents=True, exist_ok=True)
     digests = weights.encoders(store, (recipe for e in study.experiments for recipe in study.recipes(e)))
     for name in {name: None for e in study.experiments if e.zero_shot for name in e.zero_shot.models}:
