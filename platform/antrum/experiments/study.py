@@ -101,6 +101,9 @@ def run(
     folds, columns = planned(study, snapshot, starts), {name for e in snapshot.cases for name in e.case.attributes}
     if fewer := [e.name for e in study.experiments if len(folds[e.name]) < (e.folds or 0)]:
         notes.append(f"{', '.join(fewer)}: fewer folds than were asked for, since there are no more patients.")
+    for experiment in study.experiments:
+        if experiment.zero_shot and (count := experiment.zero_shot.slices):
+            notes.append(f"{experiment.name} scores only {count} of each scan's labelled slices.")
     if lacking := [name for name in study.breakdown if name.casefold() not in columns]:
         notes.append(f"There is no breakdown by {' or '.join(lacking)}, since no case has such a column.")
     summary = report(study, snapshot, folds, results.arms, notes)
