@@ -68,6 +68,19 @@ def test_an_import_on_a_cluster_gives_the_same_cases(imported, sources, cluster,
     np.testing.assert_array_equal(project.mask("phantom-001").labels, imported.mask("phantom-001").labels)
 
 
+@pytest.mark.parametrize(
+    ("command", "text"),
+    [("search", "space: {seed: [1]}"), ("study", "experiments: [{name: A, folds: 2, validation: no}]")],
+)
+def test_a_search_and_a_study_run_on_a_cluster(command, text, imported, cluster, tmp_path):
+    (file := tmp_path / "file.yaml").write_text("recipe: {steps: 2}\n" + text)
+    result = json.loads(
+        antrum("-C", imported.folder, command, file, "--address", cluster[0], "--json", env=cluster[1]).stdout
+    )
+    assert result["resumed"] == 0
+    assert result["recipe"] if command == "search" else result["report"]["experiments"][0]["arms"][0]["rows"]
+
+
 def test_a_head_that_sees_another_ledger_refuses_the_job(project):
     environment = os.environ | {SETTINGS_VARIABLE: project.settings.model_dump_json()}
     assert subprocess.run([sys.executable, "-m", "antrum_workers.jobs", "x"], env=environment).returncode == UNREACHED

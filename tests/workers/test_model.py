@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -49,3 +51,8 @@ def test_mirroring_goes_on_after_a_renaming_and_stops_with_a_new_structure():
     model = toys.untrained(mirror=(0, 2, 1, 3))
     assert model.continued(toys.STRUCTURES | {7: "septum"}).plan.mirror == (0, 2, 1, 3)
     assert model.continued(toys.STRUCTURES | {4: "new"}).plan.mirror is None
+
+
+def test_loading_the_predictor_loads_neither_torchs_compiler_nor_monai():
+    code = "import sys, antrum_workers.inference.pyfunc; sys.exit(len({'torch._dynamo', 'monai'} & {*sys.modules}))"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0

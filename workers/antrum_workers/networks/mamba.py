@@ -85,7 +85,8 @@ class MambaLayer(nn.Module):
         self.narrow = nn.Linear(inner, width, bias=False)
         self.step.bias.data = torch.empty(inner).uniform_(*map(log, FIRST_STEPS)).exp().expm1().log()
 
-    @torch.compiler.disable  # or every level of the scan's recursion is traced
+    # Or every level of the scan's recursion is traced. `torch.compiler.disable` would load the compiler at import.
+    @torch._disable_dynamo
     def forward(self, features: Tensor) -> Tensor:
         order = (1, 0, 2) if self.by_channel else (2, 0, 1)
         with torch.autocast(features.device.type, enabled=False):  # a long product of decays needs full precision
