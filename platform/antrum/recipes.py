@@ -140,7 +140,7 @@ class Recipe(Checked):
     def changed(self, settings: Mapping[str, Any]) -> Self:
         """With those of `settings` that are not None. A budget among them replaces this one's."""
         given = {name: value for name, value in settings.items() if value is not None}
-        return self.checked(self.model_dump() | (dict.fromkeys(BUDGETS) if given.keys() & BUDGETS else {}) | given)
+        return self.checked(laid(self.model_dump(), given))
 
     @property
     def has_budget(self) -> bool:
@@ -171,6 +171,11 @@ class Recipe(Checked):
 
     def to_yaml(self) -> str:
         return yaml.safe_dump(self.model_dump(mode="json", exclude_defaults=True), sort_keys=False)
+
+
+def laid(under: dict[str, Any], above: dict[str, Any]) -> dict[str, Any]:
+    """Settings over others. A budget among them replaces one of any kind."""
+    return {name: value for name, value in under.items() if not (name in BUDGETS and above.keys() & BUDGETS)} | above
 
 
 def named_settings(value: Any) -> Any:

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator, mo
 from antrum.config import Checked, Whole, as_list, lower
 from antrum.errors import AntrumError, unknown
 from antrum.experiments.space import Placed, Point, choices, grid, point
-from antrum.recipes import BUDGETS, Recipe, named_settings, one_of
+from antrum.recipes import BUDGETS, Recipe, laid, named_settings, one_of
 
 ZERO_SHOT = {"automatic": "automatic", "box": "box from the truth"}
 """The prompts, and what a report calls them."""
@@ -141,13 +141,13 @@ class Study(Placed):
         recipes: dict[str, Point] = {}
         for experiment in study.experiments:
             chooser = study.named(experiment.best_of)
-            recipes[experiment.name] = _laid(recipes[chooser.name] if chooser else {}, experiment.recipe)
+            recipes[experiment.name] = laid(recipes[chooser.name] if chooser else {}, experiment.recipe)
             if experiment.name in kept:
                 if given and experiment.vary.keys() & BUDGETS:
                     raise AntrumError(f"{experiment.name} varies its budget, so it cannot be given another.")
                 best_of = chooser.name if chooser and chooser.name in kept else None
                 experiments.append(
-                    experiment.model_copy(update={"recipe": _laid(recipes[experiment.name], given), "best_of": best_of})
+                    experiment.model_copy(update={"recipe": laid(recipes[experiment.name], given), "best_of": best_of})
                 )
         study = study.model_copy(update={"experiments": tuple(experiments), "only": ()})
         for experiment in experiments:
@@ -174,14 +174,10 @@ class Study(Placed):
         return [shared.changed(settings) for settings in grid(experiment.vary)]
 
 
-def _laid(under: Point, above: Point) -> Point:
-    return {name: value for name, value in under.items() if not (name in BUDGETS and above.keys() & BUDGETS)} | above
-
-
 def _over(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     merged = base | changes
     for name in ("recipe", "zero_shot"):
         above = named_settings(changes.get(name)) if name == "recipe" else changes.get(name)
         if isinstance(under := base.get(name), dict) and isinstance(above, dict):
-            merged[name] = _laid(under, above)
+            merged[name] = laid(under, above)
     return merged

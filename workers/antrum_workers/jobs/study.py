@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import PurePath
 
@@ -14,7 +15,7 @@ from antrum.experiments.protocol import ZERO_SHOT, Experiment, Study
 from antrum.experiments.results import FITTED, Arm, Fitted, Results, chosen, teaching
 from antrum.experiments.space import Point, grid
 from antrum.ledger import jobs, snapshots
-from antrum.recipes import Recipe, value_worded
+from antrum.recipes import Recipe, worded
 from antrum.store import Store
 from antrum.submitting import Progress
 from antrum.weights import FOLD_MODELS
@@ -61,6 +62,7 @@ class Conductor:
         self._arms: dict[str, list[Arm]] = {}
         self._best: dict[str, Point] = {}
         self._resumed = 0
+        self._snapshots = cache(self._saved)
 
     def run(self) -> Results:
         started = time.monotonic()
@@ -75,7 +77,7 @@ class Conductor:
         fits = iter(self._fitted(experiment, [self._order(experiment, fold, r) for r in recipes for fold in folds]))
         return [
             Arm(
-                ", ".join(f"{name} {value_worded(value)}" for name, value in settings.items()),
+                worded(settings),
                 settings,
                 recipe,
                 [next(fits) for _ in folds],
@@ -106,26 +108,30 @@ class Conductor:
             if name and models[-1] is None:
                 return None
             foreign.append(name in request.starts and request.starts[name or ""].unknown)
-        training = snapshots.with_drawn(store, fold.seen_by_training(self._snapshot))
-        test = replace(
-            self._snapshot, cases=tuple(e for e in self._snapshot.cases if e.case.patient in fold.test and e.revisions)
-        )
+        training, test = self._snapshots(fold)
         return FoldOrder(
             job=f"{self._job.id}/folds",
             recipe=recipe,
             store=store.url,
-            snapshot=snapshots.save(store, training),
+            snapshot=training,
             threads=self._threads,
             encoder=request.weights.get(recipe.encoder_weights or ""),
             teacher=models[0],
             parent=models[1],
             must_continue=True,
             foreign=foreign[1],
-            test=snapshots.save(store, test),
+            test=test,
             fill_gaps=experiment.fill_gaps,
             pool=fold.pool,
             pool_slices=experiment.pool_slices,
         )
+
+    def _saved(self, fold: Fold) -> tuple[str, str]:
+        """The digests of a fold's snapshots for training and for testing, which all its arms share."""
+        store, whole = self._store, self._snapshot
+        training = snapshots.with_drawn(store, fold.seen_by_training(whole))
+        test = replace(whole, cases=tuple(e for e in whole.cases if e.case.patient in fold.test and e.revisions))
+        return snapshots.save(store, training), snapshots.save(store, test)
 
     def _fitted(self, experiment: Experiment, orders: list[FoldOrder | None]) -> list[Fitted]:
         store, fits, left = self._store, [], []
