@@ -8,7 +8,18 @@ from pathlib import Path
 from antrum.cli import output
 from benchmarks.measuring import SHARED, Bench
 
-PARTS = ("importing", "accuracy", "walls", "waiting", "segmenting", "commands", "pool", "searching", "studies")
+PARTS = (
+    "importing",
+    "accuracy",
+    "walls",
+    "waiting",
+    "segmenting",
+    "commands",
+    "pool",
+    "reviewing",
+    "searching",
+    "studies",
+)
 
 
 def main() -> None:

@@ -1,22 +1,14 @@
-"""Every other operation, through each interface, on the trained projects of the parts `accuracy` and `walls`."""
+"""Every other operation of the command, of Python and of MLflow, on the trained projects of the parts `accuracy` and `walls`."""
 
-import json
 import shutil
-import subprocess
 import sys
 import time
-import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-import numpy as np
-import requests
-
 from antrum import Project
-from antrum.imaging.box import Box
-from antrum_dashboard import wire
 from benchmarks import accuracy, walls
-from benchmarks.measuring import ANTRUM, Bench, Row, antrum, best, measured
+from benchmarks.measuring import Bench, Row, antrum, best, measured
 
 PULL = """
 import sys, time
@@ -37,27 +29,9 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def dashboard(project: Project, case: str, box: Box) -> Row:
-    command, start = [*ANTRUM, "-C", project.folder, "review", "--no-browser"], time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server, requests.Session() as session:
-        try:
-            session.trust_env, link = False, server.stdout.readline().split()[-1]
-            session.get(link).raise_for_status()
-            times, api = {"dashboard: start": time.perf_counter() - start}, f"{link.partition('?')[0]}api"
-            where = {"project": session.get(f"{api}/queue").json()["project"]["id"], "case": case, "box": box}
-            query = where | {"box": json.dumps(box)}
-            times["dashboard: a slice"] = timed(lambda: session.get(f"{api}/slice", params=query).raise_for_status())
-            about = {"parent": project.view(case, box).parent, "scope": [1], "key": uuid.uuid4().hex, "seconds": 1}
-            frame = wire.pack(where | about, np.zeros(box.size, np.uint8))
-            return times | {"dashboard: a save": timed(lambda: session.post(f"{api}/save", frame).raise_for_status())}
-        finally:
-            server.terminate()
-
-
 def operations(source: Path, scan: Path, folder: Path) -> Row:
     project = Project(shutil.copytree(source, folder / "project"))
     case = project.status().cases[0].name
-    box = project.view(case).box.cut(0, 32)
     quick = {"--help": [], "status": [], "history": [case]}
     times = {f"antrum {c}": best(lambda: antrum(project.folder, c, *more)).seconds for c, more in quick.items()}  # noqa: B023
     times["antrum evaluate"] = antrum(project.folder, "evaluate").seconds
@@ -69,7 +43,7 @@ def operations(source: Path, scan: Path, folder: Path) -> Row:
     model = f"models:/{project.settings.name}@champion"
     pulled = measured([sys.executable, "-c", PULL, project.settings.registry, model, scan]).output
     times["MLflow: load"], times["MLflow: predict"] = map(float, pulled.split())
-    return times | dashboard(project, case, box)
+    return times
 
 
 def run(bench: Bench) -> Iterator[tuple[str, list[Row]]]:

@@ -4,7 +4,8 @@ import select
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -32,6 +33,11 @@ folder, port, reviewer = sys.argv[1:]
 serve(Path(folder), port=int(port), reviewer=reviewer, open_browser=False, announce=lambda url: print(url, flush=True))
 sys.exit(" ".join({"torch", "ray"} & sys.modules.keys()) or 0)
 """
+
+SAMPLE = """(canvas, [x, y]) => {
+    const { left, top } = canvas.getBoundingClientRect();
+    return [...canvas.getContext("2d").getImageData(x - left, y - top, 1, 1).data.slice(0, 3)];
+}"""
 
 expect.set_options(timeout=PATIENCE_SECONDS * 1000 / 2)
 
@@ -77,7 +83,7 @@ class Editor:
 
     def wait(self) -> None:
         """Until nothing is being loaded or saved."""
-        expect(self["editor"]).to_have_attribute("data-busy", "false")
+        expect(self["editor"]).to_have_attribute("data-ready", "true")
 
     def reload(self) -> None:
         self.page.reload()
@@ -88,14 +94,37 @@ class Editor:
             self.page.keyboard.press(key)
             self.wait()
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return int(self["picture"].get_attribute("data-rows")), int(self["picture"].get_attribute("data-columns"))
-
-    def point(self, pixel: tuple[int, int]) -> tuple[float, float]:
-        """The window's (x, y) of a pixel's middle, on an evenly spaced slice."""
+    def frame(self) -> None:
         self.page.evaluate("new Promise(requestAnimationFrame)")
-        box, (rows, columns) = self["picture"].bounding_box(), self.shape
+
+    def zoom(self, percent: int, around: tuple[int, int]) -> None:
+        """By the keys, which go from one doubling to the next."""
+        self.page.mouse.move(*self.point(around))
+        while (now := int(self["zoom"].text_content().removesuffix("%"))) != percent:
+            self.press("]" if now < percent else "[")
+
+    def click(self, *pixels: tuple[int, int], **options) -> None:
+        for pixel in pixels:
+            self.page.mouse.click(*self.point(pixel), **options)
+
+    def shape(self, view: str = "") -> list[int]:
+        return self[f"{view}picture"].evaluate("({ dataset }) => [+dataset.rows, +dataset.columns]")
+
+    def shown(self, pixel: tuple[int, int], view: str = "", aside: int = 0) -> tuple[int, ...]:
+        """The colour at a pixel's middle. `view` begins the test ids of another than the main one."""
+        x, y = self.point(pixel, view)
+        return tuple(self[f"{view}canvas"].evaluate(SAMPLE, (x + aside, y)))
+
+    def until(self, condition: Callable[[], object]) -> None:
+        """For what a canvas shows, which may wait for the server."""
+        deadline = time.monotonic() + PATIENCE_SECONDS / 2
+        while not condition():
+            assert time.monotonic() < deadline, "gave up waiting"
+
+    def point(self, pixel: tuple[int, int], view: str = "") -> tuple[float, float]:
+        """The window's (x, y) of a pixel's middle, on an evenly spaced slice."""
+        self.frame()
+        box, (rows, columns) = self[f"{view}picture"].bounding_box(), self.shape(view)
         return box["x"] + (pixel[1] + 0.5) * box["width"] / columns, box["y"] + (pixel[0] + 0.5) * box["height"] / rows
 
     def stroke(self, *pixels: tuple[int, int]) -> None:
@@ -109,9 +138,11 @@ class Editor:
 
     def paint(self, *pixels: tuple[int, int], structure: int = 1) -> None:
         """A line one pixel wide through these pixels. Structure 0 erases."""
-        self[f"structure-{structure}" if structure else "erase"].click()
+        self.press("2" if structure else "4")
+        if structure and self[f"structure-{structure}"].get_attribute("aria-pressed") != "true":
+            self[f"structure-{structure}"].click()
         while self["size"].text_content() != "1 px":
-            self.press("[")
+            self.press("-")
         self.stroke(*pixels)
 
     def save(self) -> str:
@@ -123,6 +154,6 @@ class Editor:
 
     def correct(self, structure: int = 1) -> str:
         """Paint a line across the middle of the open slice, whatever its size, and save it."""
-        rows, columns = self.shape
+        rows, columns = self.shape()
         self.paint((rows // 2, 0), (rows // 2, columns - 1), structure=structure)
         return self.save()

@@ -90,7 +90,8 @@ def first(array, count):
 
 def exclude(project, case, revision=None, *, excluded=True):
     with project.ledger.write() as db:
-        exclusions.record(db, case.id, revision and revision.id, excluded=excluded, author="ana", reason="blurred")
+        found = cases.get(db, case.name)
+        exclusions.record(db, found, revision and revision.id, excluded=excluded, author="ana", reason="blurred")
 
 
 def snapshot(project):

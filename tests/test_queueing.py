@@ -58,7 +58,7 @@ def test_labelled_and_skipped_slices_are_not_offered(project, role):
     making.draw_slices(project, case, range(2, 12))
     with project.ledger.write() as db:
         queue.refill(db, [queue.Pick(case, cut(1), "")])
-        queue.skip(db, queue.open_items(db)[0].id)
+        queue.skip(db, queue.open_items(db)[0].id, "ana")
     assert [pick.box for pick in picks(project, [case])] == [cut(0)]
 
 

@@ -2,15 +2,21 @@
 
 from dataclasses import dataclass, field
 from secrets import compare_digest
+from urllib.parse import quote, urlencode
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from starlette.websockets import WebSocketClose
 
-ADDRESS = "127.0.0.1"
+from antrum import links
+from antrum.ledger import users
+from antrum.ledger.database import Ledger
+
 HTTP_PORT = 80
+COOKIE_SECONDS = 30 * 24 * 3600
 
 HEADERS = {
     # Streamlit needs inline code and blobs. No other host is a source of anything, and no page may frame this one.
@@ -20,18 +26,25 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
+NO_KEY = "Open your personal link, or the one that `antrum review` printed when it last started."
+# A browser keeps a strict cookie back from a link that is followed from another site, as in web mail.
+NO_KEY_PAGE = f"""<!doctype html><title>Antrum</title>
+<body style="font: 17px sans-serif; margin: 20vh auto; max-width: 34em">
+<h1>This dashboard needs your link</h1><p>{NO_KEY}<p>If you have done so in this browser, <a href="">go on</a>."""
+
 
 @dataclass(frozen=True)
 class Access:
-    """Where the dashboard listens, and the token that stands for its reviewer."""
+    """Where the dashboard listens, and whose tokens it takes: its owner's, and those in the ledger."""
 
+    ledger: Ledger
     port: int
     token: str = field(repr=False)
-    reviewer: str
+    owner: users.User
 
     @property
     def link(self) -> str:
-        return f"http://{ADDRESS}:{self.port}/?token={self.token}"
+        return links.link(self.port, self.token)
 
     @property
     def cookie(self) -> str:
@@ -41,14 +54,19 @@ class Access:
     @property
     def hosts(self) -> list[str]:
         port = "" if self.port == HTTP_PORT else f":{self.port}"
-        return [ADDRESS + port, "localhost" + port]
+        return [links.ADDRESS + port, "localhost" + port]
 
-    def holder(self, token: str) -> str | None:
-        return self.reviewer if compare_digest(token.encode(errors="replace"), self.token.encode()) else None
+    def holder(self, token: str | None) -> users.User | None:
+        if not token:
+            return None
+        if compare_digest(token.encode(errors="replace"), self.token.encode()):
+            return self.owner
+        with self.ledger.read() as db:
+            return users.with_token(db, token)
 
 
 class Guard:
-    """Refuses a foreign Host or Origin and a missing token. What it lets through has `request.user` set to a name."""
+    """Refuses a foreign Host or Origin and a missing token. What it lets through has `request.user` set."""
 
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app, self._access = app, access
@@ -65,7 +83,7 @@ class Guard:
                 headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
-        answer: ASGIApp | None = self._intercept(HTTPConnection(scope))
+        answer: ASGIApp | None = await run_in_threadpool(self._intercept, HTTPConnection(scope))
         if answer and scope["type"] == "websocket":
             answer = WebSocketClose()
         await (answer or self._app)(scope, receive, send_with_headers)
@@ -77,12 +95,23 @@ class Guard:
             return PlainTextResponse(f"This dashboard answers only at http://{access.hosts[0]}.", 403)
         if any(origin != f"http://{host}" for origin in request.headers.getlist("origin")):
             return PlainTextResponse("This dashboard takes no requests from other sites.", 403)
-        offered = request.query_params.get("token", "")
-        if access.holder(offered):
-            welcome = RedirectResponse("/", 303)
-            welcome.set_cookie(access.cookie, offered, httponly=True, samesite="strict")
-            return welcome
-        request.scope["user"] = access.holder(request.cookies.get(access.cookie, ""))
+        if offered := request.query_params.get("token"):  # a dead link must not open as whoever was here before
+            if access.holder(offered):
+                return self._welcome(request, offered)
+            return PlainTextResponse(f"This link has been revoked, or is from an earlier start. {NO_KEY}", 401)
+        request.scope["user"] = access.holder(request.cookies.get(access.cookie))
         if request.user is None:
-            return PlainTextResponse("Open the link that `antrum review` printed. Each start has a new one.", 401)
+            is_page = request.headers.get("sec-fetch-dest") == "document"
+            return HTMLResponse(NO_KEY_PAGE, 401) if is_page else PlainTextResponse(NO_KEY, 401)
         return None
+
+    def _welcome(self, request: HTTPConnection, token: str) -> Response:
+        """Move the token into a cookie, and go on to the same page without it."""
+        query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
+        page = "/" + quote(request.scope["path"].strip("/"), safe="") + f"?{query}" * bool(query)
+        if request.headers.get("sec-fetch-site") == "cross-site":  # a redirect would still count as that site's
+            welcome: Response = HTMLResponse(headers={"Refresh": f"0; url={page}"})
+        else:
+            welcome = RedirectResponse(page, 303)
+        welcome.set_cookie(self._access.cookie, token, COOKIE_SECONDS, httponly=True, samesite="strict")
+        return welcome

@@ -2,7 +2,6 @@
 
 import errno
 import os
-import secrets
 import signal
 import socket
 import sys
@@ -14,11 +13,16 @@ from pathlib import Path
 
 import uvicorn
 
-from antrum import AntrumError, Project
+from antrum import AntrumError, Project, links
+from antrum.ledger import users
+from antrum.ledger.names import checked_name
+from antrum.store import Store
 from antrum_dashboard.app import build_app
-from antrum_dashboard.guard import ADDRESS, Access
+from antrum_dashboard.guard import Access
 
-USUAL_PORTS = range(8501, 8601)
+USUAL_PORTS = range(links.USUAL_PORT, links.USUAL_PORT + 100)
+CACHE_BYTES = 2**30
+"""A coronal or sagittal slice crosses all of a scan's chunks. This holds a scan of 512 x 512 x 1,000 with its mask."""
 
 SHUTDOWN_SECONDS = 10
 """How long a save that is under way may take to finish once the server is told to stop."""
@@ -30,15 +34,18 @@ def serve(
     """Serve the project in `folder` on loopback until Ctrl-C or SIGTERM. Streamlit allows this once in a process.
 
     Args:
-        port: None takes 8501 or the next free one, and 0 any free one.
-        reviewer: the author of every save.
+        port: None takes the project's last one, else 8501 or the next free one. 0 takes any free one.
+        reviewer: the author of the saves made through the link that is announced.
         announce: called with the link, token included, once the server answers.
     """
-    if not reviewer.strip():
-        raise AntrumError("the reviewer needs a name, which every save records.")
     project = Project(folder)
-    with closing(project.ledger), _listen(port) as listener:
-        access = Access(listener.getsockname()[1], secrets.token_urlsafe(32), reviewer.strip())
+    project.store = Store(project.store.url, cache_bytes=CACHE_BYTES)
+    with project.ledger.read() as db:
+        known = users.find(db, reviewer := checked_name("reviewer", reviewer))
+    with closing(project.ledger), _listen(port, links.last_port(project.store)) as listener:
+        owner = users.User(known.name if known else reviewer, "admin")
+        access = Access(project.ledger, listener.getsockname()[1], users.new_token(), owner)
+        links.remember_port(project.store, access.port)
 
         def ready() -> None:
             announce(access.link)
@@ -78,12 +85,12 @@ class _Server(uvicorn.Server):
                 signal.signal(number, handler)
 
 
-def _listen(port: int | None) -> socket.socket:
+def _listen(port: int | None, last: int) -> socket.socket:
     if port is not None and not 0 <= port < 2**16:
         raise AntrumError(f"a port is a number up to 65535, not {port}.")
-    for candidate in USUAL_PORTS if port is None else [port]:
+    for candidate in [last, *USUAL_PORTS] if port is None else [port]:
         try:
-            listener = socket.create_server((ADDRESS, candidate))
+            listener = socket.create_server((links.ADDRESS, candidate))
             # asyncio sets this only on sockets that it makes. Without it, each answer waits 40 ms for an ACK.
             listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             return listener

@@ -6,7 +6,7 @@ from alembic import op
 revision = "0001"
 down_revision = None
 
-APPEND_ONLY = ("revisions", "assignments", "exclusions", "models")
+APPEND_ONLY = ("revisions", "assignments", "exclusions", "models", "promotions")
 
 
 def upgrade() -> None:
@@ -24,6 +24,7 @@ def upgrade() -> None:
         "cases",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("name", sa.String(), nullable=False),
+        sa.Column("folded", sa.String(), nullable=False),
         sa.Column("patient", sa.String(), nullable=False),
         sa.Column("scan", sa.String(), nullable=False),
         sa.Column("fingerprint", sa.String(), nullable=False),
@@ -32,6 +33,7 @@ def upgrade() -> None:
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_cases")),
         sa.UniqueConstraint("fingerprint", name=op.f("uq_cases_fingerprint")),
+        sa.UniqueConstraint("folded", name=op.f("uq_cases_folded")),
         sa.UniqueConstraint("name", name=op.f("uq_cases_name")),
     )
     op.create_index(op.f("ix_cases_patient"), "cases", ["patient"], unique=False)
@@ -42,9 +44,12 @@ def upgrade() -> None:
         sa.Column("request", sa.JSON(), nullable=False),
         sa.Column("snapshot", sa.String(), nullable=False),
         sa.Column("last_revision", sa.Integer(), nullable=False),
+        sa.Column("slices", sa.Integer(), nullable=False),
+        sa.Column("seconds", sa.Float(), nullable=False),
         sa.Column("state", sa.String(), nullable=False),
         sa.Column("error", sa.String(), nullable=True),
         sa.Column("result", sa.JSON(), nullable=True),
+        sa.Column("ended", sa.DateTime(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_jobs")),
     )
@@ -64,6 +69,31 @@ def upgrade() -> None:
         sa.UniqueConstraint("name", name=op.f("uq_structures_name")),
     )
     op.create_table(
+        "users",
+        sa.Column("name", sa.String(), nullable=False),
+        sa.Column("role", sa.String(), nullable=False),
+        sa.Column("token", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.CheckConstraint("role IN ('reviewer', 'admin')", name=op.f("ck_users_role")),
+        sa.PrimaryKeyConstraint("name", name=op.f("pk_users")),
+        sa.UniqueConstraint("token", name=op.f("uq_users_token")),
+    )
+    op.create_table(
+        "flags",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("box", sa.JSON(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("comment", sa.String(), nullable=False),
+        sa.Column("resolved_by", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["case_id"], ["cases.id"], name=op.f("fk_flags_case_id")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_flags")),
+        sa.UniqueConstraint("key", name=op.f("uq_flags_key")),
+    )
+    op.create_index(op.f("ix_flags_case_id"), "flags", ["case_id"], unique=False)
+    op.create_table(
         "held_out_slices",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("case_id", sa.Integer(), nullable=False),
@@ -81,11 +111,34 @@ def upgrade() -> None:
         sa.Column("snapshot", sa.String(), nullable=False),
         sa.Column("content", sa.String(), nullable=False),
         sa.Column("patients", sa.JSON(), nullable=False),
+        sa.Column("predictions", sa.String(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
         sa.ForeignKeyConstraint(["job"], ["jobs.id"], name=op.f("fk_models_job")),
         sa.ForeignKeyConstraint(["parent"], ["models.version"], name=op.f("fk_models_parent")),
         sa.PrimaryKeyConstraint("version", name=op.f("pk_models")),
         sa.UniqueConstraint("job", name=op.f("uq_models_job")),
+    )
+    op.create_table(
+        "tallies",
+        sa.Column("case_id", sa.Integer(), nullable=False),
+        sa.Column("manual", sa.Integer(), nullable=False),
+        sa.Column("corrected", sa.Integer(), nullable=False),
+        sa.Column("pseudo", sa.Integer(), nullable=False),
+        sa.Column("unlabelled", sa.Integer(), nullable=False),
+        sa.Column("seconds", sa.Float(), nullable=False),
+        sa.ForeignKeyConstraint(["case_id"], ["cases.id"], name=op.f("fk_tallies_case_id")),
+        sa.PrimaryKeyConstraint("case_id", name=op.f("pk_tallies")),
+    )
+    op.create_table(
+        "promotions",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("version", sa.Integer(), nullable=False),
+        sa.Column("back_to", sa.Integer(), nullable=True),
+        sa.Column("newest", sa.Integer(), nullable=False),
+        sa.Column("author", sa.String(), nullable=True),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["version"], ["models.version"], name=op.f("fk_promotions_version")),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_promotions")),
     )
     op.create_table(
         "revisions",
@@ -142,20 +195,37 @@ def upgrade() -> None:
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("case_id", sa.Integer(), nullable=False),
         sa.Column("box", sa.JSON(), nullable=False),
+        sa.Column("kind", sa.String(), nullable=False),
         sa.Column("reason", sa.String(), nullable=False),
-        sa.Column("blind", sa.Boolean(), nullable=False),
         sa.Column("job", sa.String(), nullable=True),
         sa.Column("state", sa.String(), nullable=False),
-        sa.Column("revision", sa.Integer(), nullable=True),
+        sa.Column("cause", sa.Integer(), nullable=True),
+        sa.Column("answer", sa.Integer(), nullable=True),
+        sa.Column("holder", sa.String(), nullable=True),
+        sa.Column("held_until", sa.DateTime(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
+        sa.CheckConstraint("kind IN ('label', 'dispute', 'second')", name=op.f("ck_queue_kind")),
         sa.CheckConstraint("state IN ('open', 'done', 'skipped', 'replaced')", name=op.f("ck_queue_state")),
+        sa.ForeignKeyConstraint(["answer"], ["revisions.id"], name=op.f("fk_queue_answer")),
         sa.ForeignKeyConstraint(["case_id"], ["cases.id"], name=op.f("fk_queue_case_id")),
+        sa.ForeignKeyConstraint(["cause"], ["revisions.id"], name=op.f("fk_queue_cause")),
         sa.ForeignKeyConstraint(["job"], ["jobs.id"], name=op.f("fk_queue_job")),
-        sa.ForeignKeyConstraint(["revision"], ["revisions.id"], name=op.f("fk_queue_revision")),
         sa.PrimaryKeyConstraint("id", name=op.f("pk_queue")),
     )
+    op.create_index(op.f("ix_queue_answer"), "queue", ["answer"], unique=False)
     op.create_index(op.f("ix_queue_case_id"), "queue", ["case_id"], unique=False)
-    op.create_index(op.f("ix_queue_state"), "queue", ["state"], unique=False)
+    op.create_index(op.f("ix_queue_cause"), "queue", ["cause"], unique=False)
+    op.create_index(op.f("ix_queue_holder"), "queue", ["holder"], unique=False)
+    op.create_index("ix_queue_waiting", "queue", ["state", "kind"], unique=False)
+    op.create_table(
+        "skips",
+        sa.Column("item", sa.Integer(), nullable=False),
+        sa.Column("author", sa.String(), nullable=False),
+        sa.Column("seconds", sa.Float(), nullable=False),
+        sa.Column("created", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(["item"], ["queue.id"], name=op.f("fk_skips_item")),
+        sa.PrimaryKeyConstraint("item", "author", name=op.f("pk_skips")),
+    )
     if op.get_bind().dialect.name == "sqlite":
         for table in APPEND_ONLY:
             for action in ("update", "delete"):

@@ -24,7 +24,7 @@ UNREACHED = 3
 LONGEST_TEMPORARY_PATH = 24
 """Ray puts sockets some 80 characters below its folder, and a socket's path may have 107."""
 
-QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "RAY_USAGE_STATS_ENABLED": "0"}
+QUIET = {"MLFLOW_DISABLE_TELEMETRY": "true", "RAY_USAGE_STATS_ENABLED": "0", "RAY_COLOR_PREFIX": "0"}
 
 
 class Driver(Protocol):
@@ -148,8 +148,16 @@ class RayCluster:
         try:
             yield self
         finally:
-            with suppress(AntrumError), self._errors():
-                self._client.stop_job(job)
+            with suppress(AntrumError):
+                self.stop(job)
+
+    def stop(self, job: str) -> None:
+        with self._errors():
+            self._client.stop_job(job)
+
+    def log(self, job: str) -> str:
+        with self._errors():
+            return self._client.get_job_logs(job)
 
     def exit_status(self) -> int | None:
         with self._errors():

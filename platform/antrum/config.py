@@ -166,6 +166,10 @@ class Settings(Checked):
     modality: Modality = "ct"
     validation_share: float = Field(0.1, ge=0, le=0.4)
     test_share: float = Field(0.1, ge=0, le=0.4)
+    require_second_reader: bool = False
+    """Whether a review trains and scores only once someone else has approved or amended it."""
+    lease_minutes: float = Field(15, gt=0, le=7 * 24 * 60)
+    """How long a queue item stays with a reviewer who has stopped working on it."""
     ledger: Url | None = None
     store: Url | None = None
     registry: Url | None = None

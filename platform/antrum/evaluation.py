@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry
-from antrum.ledger.masks import Mask, compose, slice_makers
+from antrum.ledger.masks import Mask, Origin, among, compose, slice_makers
 from antrum.ledger.records import Revision, Snapshot, SnapshotCase
 from antrum.metrics.intervals import interval
 from antrum.metrics.scores import Scores, score
@@ -18,6 +19,8 @@ from antrum.store import Store
 MOST_GROUPS = 24
 """Where an attribute has more values than this, the rarer ones are pooled."""
 QUARTILES = 4
+WORST_SLICES = 3
+"""Of each case."""
 UNKNOWN = "unknown"
 BLANKS = ("", "-", "?", "na", "n/a", "#n/a", "nan", "null", UNKNOWN)
 """How tables say that a value is not known."""
@@ -35,6 +38,30 @@ class Row:
     scores: Scores
     missed: bool
     """People drew it and the model found none of it."""
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A slice that a model got wrong."""
+
+    box: Box
+    wrong_mm2: float
+    dice: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A model's mask of a validation case, kept so that it can be shown and compared without running the model."""
+
+    case: str
+    labels: str
+    """Its digest in the store."""
+    held_out: tuple[Box, ...]
+    """Of a training patient, the slices that the model had not learnt from."""
+    worst: list[Miss]
+
+
+PREDICTIONS = TypeAdapter(list[Prediction])
 
 
 @dataclass(frozen=True)
@@ -122,6 +149,27 @@ def score_case(
         if scores := score(drawn, found, geometry, covered):
             rows.append(Row(entry.case.name, entry.case.patient, name, scores, not (found & covered).any()))
     return rows
+
+
+def worst_slices(
+    truth: Mask, predicted: np.ndarray, geometry: Geometry, axis: int, structures: Collection[int]
+) -> list[Miss]:
+    """The slices on `axis` with the most area wrong. By Dice, a structure's tips would always lead."""
+    others = tuple(other for other in range(3) if other != axis)
+    drawn, found = among(truth.labels, structures), np.zeros(predicted.shape, bool)
+    for value in structures:
+        found |= (predicted == value) & truth.covers(value)
+    drawn &= truth.origin != np.uint8(Origin.DISPUTED)
+    same = truth.labels == predicted
+    wrong, shared, true, guessed = (
+        np.count_nonzero(where, others) for where in ((drawn | found) & ~same, drawn & same, drawn, found)
+    )
+    area = float(geometry.spacing[list(others)].prod())
+    return [
+        Miss(truth.box.cut(axis, n), area * int(wrong[n]), float(2 * shared[n] / (true[n] + guessed[n])))
+        for n in np.argsort(-wrong, kind="stable")[:WORST_SLICES].tolist()
+        if wrong[n]
+    ]
 
 
 def compare(first: Iterable[Row], second: Iterable[Row]) -> tuple[float, float] | None:

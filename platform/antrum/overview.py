@@ -1,39 +1,17 @@
 """Where a project stands, and what has happened to one case. Neither reads an array."""
 
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Literal
 
-import numpy as np
-
-from antrum.ledger import cases, exclusions, jobs, models, queue, revisions, structures
+from antrum.imaging.box import Box
+from antrum.imaging.geometry import Geometry
+from antrum.ledger import cases, exclusions, flags, jobs, models, queue, revisions, structures, tallies
 from antrum.ledger.exclusions import Exclusion
-from antrum.ledger.masks import slice_makers
 from antrum.ledger.records import Revision, Source
-from antrum.reports import ranges
+from antrum.ledger.tallies import CaseSummary, SplitCount
+from antrum.reports import count, ranges
 from antrum.services import Services
-
-SPLITS = ("train", "validation", "test", "unassigned")
-SOURCES = ("manual", "corrected", "pseudo", "unlabelled")
-
-
-@dataclass(frozen=True)
-class SplitCount:
-    patients: int
-    cases: int
-    labelled: int
-    """Cases with a person's mask on at least one slice."""
-
-
-@dataclass(frozen=True)
-class CaseSummary:
-    name: str
-    patient: str
-    split: str
-    excluded: bool
-    slices: dict[str, int]
-    """By source: each of the scan's own slices, and those that people drew in another plane."""
-    attributes: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -45,6 +23,18 @@ class ModelSummary:
     """When it was trained, on the masks of that day."""
     snapshot: str
     unknown_ancestry: bool
+    slices: int
+    """How many people had labelled of the training patients when its job began."""
+    expert_hours: float
+    """How long they had then worked in the editor. Imported masks add nothing."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """What to do next."""
+
+    action: Literal["wait", "review", "import", "draw", "round"]
+    text: str
 
 
 @dataclass(frozen=True)
@@ -55,9 +45,14 @@ class Status:
     splits: dict[str, SplitCount]
     slices: dict[str, int]
     queued: int
+    unread: int
+    """Slices that one person has saved and no second reader has seen."""
+    flagged: int
+    expert_hours: float
     models: list[ModelSummary]
     champion: int | None
     job_running: bool
+    next: Step
     cases: list[CaseSummary]
 
 
@@ -79,6 +74,20 @@ class Entry:
     note: str
     excluded: bool
 
+    @property
+    def maker(self) -> str:
+        return ", from ".join(filter(None, (self.author, f"model {self.model}" if self.model else None)))
+
+    @property
+    def remark(self) -> str:
+        return "; ".join(filter(None, ("excluded" * self.excluded, self.note)))
+
+
+@dataclass(frozen=True)
+class Comment(flags.Flag):
+    where: str
+    """As in `axial 12`."""
+
 
 @dataclass(frozen=True)
 class History:
@@ -90,49 +99,66 @@ class History:
     excluded: bool
     revisions: list[Entry]
     exclusions: list[Exclusion]
+    flags: list[Comment]
 
 
-def status(services: Services, *, job_running: bool) -> Status:
+def status(services: Services, *, job_running: bool, with_cases: bool = True) -> Status:
+    settings = services.settings
     with services.ledger.read() as db:
-        known, masks, guessed = (
-            cases.listed(db, with_excluded=True),
-            revisions.by_people(db),
-            revisions.pseudo_labelled(db),
-        )
-        names, queued = structures.listed(db), len(queue.open_items(db))
+        (splits, slices), names = tallies.by_split(db), structures.listed(db)
+        queued, unread = queue.count(db, queue.due(settings.require_second_reader)), queue.count(db, ["second"])
+        flagged, hours = len(flags.listed(db)), tallies.effort(db)["seconds"] / 3600
         trained, done = models.listed(db), {job.id: job for job in jobs.listed(db)}
-    summaries = []
-    for case in known:
-        own = masks.get(case.id, [])
-        makers = slice_makers(own, case.shape)
-        slices = Counter(own[index].source for index in np.concatenate(makers).tolist() if index >= 0)
-        counts = {source: slices[source] for source in SOURCES}
-        counts["pseudo" if case.id in guessed else "unlabelled"] = int((makers[0] < 0).sum())
-        summaries.append(
-            CaseSummary(case.name, case.patient, case.role or "unassigned", case.excluded, counts, case.attributes)
-        )
-    active, splits = [case for case in summaries if not case.excluded], {}
-    for split in SPLITS:
-        if members := [case for case in active if case.split == split]:
-            labelled = sum(case.slices["manual"] + case.slices["corrected"] > 0 for case in members)
-            splits[split] = SplitCount(len({case.patient for case in members}), len(members), labelled)
-    versions = []
-    for model in trained.values():
-        result = done[model.job].result or {}
-        overall, unknown = result.get("validation", {}).get("overall"), result.get("unknown_ancestry", False)
-        dice = overall["mean"][0] if overall else None
-        versions.append(ModelSummary(model.version, model.parent, done[model.job].kind, dice, model.snapshot, unknown))
-    totals = {source: sum(case.slices[source] for case in active) for source in SOURCES}
-    champion, settings = services.registry.champion() if trained else None, services.settings
+        summaries = tallies.summaries(db)[0] if with_cases else []
     return Status(
-        settings.name, settings.modality, names, splits, totals, queued, versions, champion, job_running, summaries
+        name=settings.name,
+        modality=settings.modality,
+        structures=names,
+        splits=splits,
+        slices=slices,
+        queued=queued,
+        unread=unread,
+        flagged=flagged,
+        expert_hours=hours,
+        models=[_summary(model, done[model.job]) for model in trained.values()],
+        champion=services.registry.champion() if trained else None,
+        job_running=job_running,
+        next=_next_step(job_running, queued, slices),
+        cases=summaries,
     )
+
+
+def _summary(model: models.Model, job: jobs.Job) -> ModelSummary:
+    result = job.result or {}
+    overall, unknown = result.get("validation", {}).get("overall"), result.get("unknown_ancestry", False)
+    dice = overall["mean"][0] if overall else None
+    return ModelSummary(
+        model.version, model.parent, job.kind, dice, model.snapshot, unknown, job.slices, job.seconds / 3600
+    )
+
+
+def _next_step(job_running: bool, queued: int, slices: dict[str, int]) -> Step:
+    if job_running:
+        return Step("wait", "A job is running.")
+    if queued:
+        return Step("review", f"Next: `antrum review`, for the {count(queued, 'slice')} in the queue.")
+    if not any(slices.values()):
+        return Step("import", "Next: `antrum import PATH --labels PATH`.")
+    if not (slices["manual"] or slices["corrected"]):
+        return Step("draw", "Next: `antrum import --labels PATH`, or draw a few slices in `antrum review`.")
+    return Step("round", "Next: `antrum round`.")
+
+
+def place(geometry: Geometry, box: Box) -> str:
+    """Of a slice, as in `axial 12`."""
+    return f"{geometry.plane(box.axis)} {box.start[box.axis]}"
 
 
 def history(services: Services, name: str) -> History:
     with services.ledger.read() as db:
         case, names = cases.get(db, name), structures.listed(db)
         own, set_aside = revisions.of_case(db, case), exclusions.of_case(db, case.id)
+        raised = flags.listed(db, case)
     geometry = services.store.get_geometry(case.scan)
 
     def entry(revision: Revision) -> Entry:
@@ -146,6 +172,6 @@ def history(services: Services, name: str) -> History:
         return Entry(slices=slices, structures=[names[value] for value in revision.structures], **same)
 
     grid, split = "; ".join([str(geometry), *geometry.quirks()]), case.role or "unassigned"
-    return History(
-        case.name, case.patient, split, grid, case.attributes, case.excluded, list(map(entry, own)), set_aside
-    )
+    comments = [Comment(**vars(flag), where=place(geometry, flag.box)) for flag in raised]
+    entries = list(map(entry, own))
+    return History(case.name, case.patient, split, grid, case.attributes, case.excluded, entries, set_aside, comments)

@@ -11,18 +11,19 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from antrum import overview, review
+from antrum import links, overview, review
 from antrum.config import SETTINGS_FILE, Settings
 from antrum.errors import AntrumError, unknown
 from antrum.identity import Identity, Provenance, default_author
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Volume
 from antrum.job_lock import is_running
-from antrum.ledger import cases, exclusions, models, queue, revisions, snapshots
+from antrum.ledger import cases, exclusions, models, queue, revisions, snapshots, users
 from antrum.ledger import structures as structure_table
 from antrum.ledger.jobs import Kind
 from antrum.ledger.masks import Mask, compose
 from antrum.ledger.records import QueueItem, Revision, Snapshot
+from antrum.ledger.users import User
 from antrum.recipes import Recipe
 from antrum.registry import follow_move
 from antrum.reports import Report, Tell
@@ -204,7 +205,7 @@ class Project(Services):
 
     def queue(self) -> list[QueueItem]:
         with self.ledger.read() as db:
-            return queue.open_items(db)
+            return queue.open_items(db, queue.due(self.settings.require_second_reader))
 
     def view(self, case: str, box: Box | None = None) -> review.View:
         return review.view(self, case, box)
@@ -243,12 +244,37 @@ class Project(Services):
         """Set a case, or one of its revisions, aside; or with `undo` bring it back. Returns whether it changed."""
         with self.ledger.write() as db:
             found = cases.get(db, case)
-            states = {own.id: own.excluded for own in revisions.of_case(db, found)}
-            if revision is not None and revision not in states:
-                raise AntrumError(f"case {found.name} has no revision {revision}. `antrum history` lists those it has.")
-            if changed := (found.excluded if revision is None else states[revision]) == undo:
-                exclusions.record(db, found.id, revision, excluded=not undo, author=default_author(), reason=reason)
-        return changed
+            return exclusions.record(db, found, revision, excluded=not undo, author=default_author(), reason=reason)
+
+    def revert(self, case: str, revision: int) -> Revision:
+        """Save a person's earlier revision again, over whatever has come since."""
+        return review.revert(self, case, revision, default_author())
+
+    def promote(self, version: int) -> None:
+        """Make a version the champion, and the one that the next round starts from."""
+        from antrum.champions import promote
+
+        promote(self, version, default_author())
+
+    def roll_back(self) -> int:
+        """Promote the version that was the champion before, and return it."""
+        from antrum.champions import roll_back
+
+        return roll_back(self, default_author())
+
+    def users(self) -> list[User]:
+        with self.ledger.read() as db:
+            return users.listed(db)
+
+    def add_user(self, name: str, role: str = "reviewer", *, port: int | None = None) -> links.Invitation:
+        """Their token cannot be read again."""
+        with self.ledger.write() as db:
+            user, token = users.add(db, name, role)
+        return links.Invitation(user.name, user.role, token, links.link(port or links.last_port(self.store), token))
+
+    def revoke_user(self, name: str) -> User:
+        with self.ledger.write() as db:
+            return users.revoke(db, name)
 
     def _job(
         self,

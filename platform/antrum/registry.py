@@ -81,6 +81,10 @@ class Registry:
     def champion(self) -> int | None:
         return self._alias(CHAMPION)
 
+    def crown(self, version: int) -> None:
+        with self.client() as client:
+            client.set_registered_model_alias(self.name or "", CHAMPION, str(version))
+
     def own_version(self, model: str | int | Path | None) -> int | None:
         """The version of the project's model that `model` names, or None if it names some other model.
 

@@ -7,6 +7,9 @@ from typing import Any
 
 from antrum.errors import AntrumError
 
+METRICS = ("Dice", "HD mm", "HD95 mm", "ASD mm", "surface Dice", "volume sim.")
+"""What tables call the fields of `antrum.metrics.scores.Scores`."""
+
 Tell = Callable[[int, int], None]
 """Called with how many cases are done, and how many there are."""
 
@@ -48,6 +51,10 @@ class SomeFailed(AntrumError):
         count = f"{len(report.failed)} of {len(report.items)} failed. The first is " if len(report.items) > 1 else ""
         super().__init__(f"{count}{first.case}: {first.error}")
         self.report = report
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def ranges(numbers: Iterable[int]) -> str:

@@ -8,7 +8,7 @@ from antrum.errors import AntrumError, unknown
 from antrum.evaluation import Evaluation
 from antrum.imaging.geometry import Volume
 from antrum.importing.options import role_named
-from antrum.ledger import cases, models, revisions, snapshots, structures
+from antrum.ledger import cases, models, snapshots, structures
 from antrum.ledger.records import SnapshotCase
 from antrum.parallel import in_threads
 from antrum.registry import Segmenter, predictor_from
@@ -50,7 +50,7 @@ def evaluate(services: Services, model: ModelName, split: str | None, tell: Tell
     if (role := role_named(split)) == "train":
         raise AntrumError("a model is scored on validation or test patients, never on those that it learnt from.")
     with services.ledger.read() as db:
-        masks, snapshot = revisions.by_people(db), snapshots.current(db, services.settings)
+        masks, snapshot = snapshots.trusted(db, services.settings), snapshots.current(db, services.settings)
         test = [SnapshotCase(c, tuple(masks[c.id])) for c in cases.listed(db) if c.role == "test" and c.id in masks]
     role = role or ("test" if test else "validation")
     predictor, version = load_model(services, model)

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import threading
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -34,8 +35,14 @@ def _each(task: Callable[[int], Any], numbers: range) -> list[Any]:
 class Store:
     """What is put here never changes, and putting it again costs no space. Every read is checked against its hash."""
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, cache_bytes: int = 0) -> None:
+        """With `cache_bytes`, the chunks of arrays that were read last stay in memory."""
         self.url = url
+        self._get_chunk: Callable[[str], bytes] = self.get_bytes
+        if cache_bytes:
+            from cachetools import LRUCache, cached
+
+            self._get_chunk = cached(LRUCache(cache_bytes, len), condition=threading.Condition())(self.get_bytes)
         try:
             self._files, self._root = fsspec.url_to_fs(url)
         except (ImportError, ValueError) as error:
@@ -90,7 +97,7 @@ class Store:
         array = np.empty(np.broadcast_to(0, shape)[region].shape, index["dtype"])
 
         def get_chunk(number: int) -> None:
-            chunk = np.frombuffer(self.get_bytes(index["chunks"][number]), array.dtype).reshape(-1, *shape[1:])
+            chunk = np.frombuffer(self._get_chunk(index["chunks"][number]), array.dtype).reshape(-1, *shape[1:])
             low, high = max(first, number * run), min(stop, (number + 1) * run)
             array[low - first : high - first] = chunk[low - number * run : high - number * run, *region[1:]]
 

@@ -18,6 +18,13 @@ if TYPE_CHECKING:
     from antrum.project import Project
 
 POLL_SECONDS = 0.5
+LOGS = "logs"
+CANCEL = "cancel"
+"""The topic of the note, holding a person's name, that asks whoever follows a job to stop it."""
+
+
+class Cancelled(AntrumError):
+    """Someone stopped the job from elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,19 @@ class Progress:
     dice: float | None = None
     """On patches of the validation masks. In a search, the best trial's so far."""
     plan: str | None = None
+
+    @property
+    def figures(self) -> str:
+        left = self.seconds_left
+        figures = (
+            "" if left is None else f"{round(left) // 60}:{round(left) % 60:02} left",
+            "" if self.loss is None else f"loss {self.loss:.3f}",
+            "" if self.dice is None else f"validation Dice {self.dice:.3f}",
+        )
+        return "  ".join(filter(None, figures))
+
+    def __str__(self) -> str:
+        return f"{self.phase}  {self.figures or (f'{self.done:.0%}' if self.done else '')}".rstrip()
 
 
 def submitted(
@@ -48,7 +68,7 @@ def submitted(
         resume: whether a request that was last interrupted goes on with the snapshot that it had then.
     """
     address = address or os.environ.get("RAY_ADDRESS") or None
-    ray = RayCluster(address) if address else PrivateRay(project.folder / "logs")
+    ray = RayCluster(address) if address else PrivateRay(project.folder / LOGS)
     with only_job(project.folder):
         with project.ledger.write() as db:
             for earlier in jobs.listed(db):
@@ -65,8 +85,9 @@ def submitted(
             with ray.run(job.id, {SETTINGS_VARIABLE: project.settings.model_dump_json()}) as driver:
                 return _follow(project, job.id, driver, progress)
         except BaseException as error:
+            failed = isinstance(error, Exception) and not isinstance(error, Cancelled)
             with project.ledger.write() as db:
-                jobs.end(db, job.id, "failed" if isinstance(error, Exception) else "stopped", error=str(error) or None)
+                jobs.end(db, job.id, "failed" if failed else "stopped", error=str(error) or None)
             raise
 
 
@@ -88,6 +109,8 @@ def _follow(project: "Project", job_id: str, driver: Driver, progress: Callable[
             job = jobs.find(db, job_id)
         if job and job.state == "finished" and (status is not None or not job.request.address):
             return job.result or {}
+        if (author := project.store.peek(job_id, CANCEL)) and not (job and job.state == "finished"):
+            raise Cancelled(f"{author} cancelled the job.")
         if status == UNREACHED:
             raise AntrumError(
                 "the cluster's head does not reach this project's ledger and store. Run Antrum on the head itself, "

@@ -74,7 +74,7 @@ def run(
 
     def prepare(db: Connection) -> tuple[jobs.Request, Snapshot]:
         snapshot = snapshots.take(db, project.store, project.settings)
-        last = max(models.listed(db), default=None) if kind == "round" and not fresh else None
+        last = models.to_continue(db) if kind == "round" and not fresh else None
         reserved = {case.patient for case in cases.listed(db) if case.role != "train"}
         reserved_in_part = {entry.case.patient for entry in snapshot.cases if entry.held_out}
         if parent := given.version if given else last:

@@ -1,6 +1,7 @@
 """A project, a server and a browser for each file of tests. Each test brings its own cases and queue."""
 
 import uuid
+from urllib.parse import urlsplit
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from playwright.sync_api import expect
 from antrum import Project, review
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry, Volume
-from antrum.ledger import cases, jobs, models, queue, revisions, splits
+from antrum.ledger import cases, jobs, models, queue, revisions, schema, splits
 from antrum.recipes import Recipe
 from browser import Editor, chromium, dashboard
 
@@ -26,12 +27,11 @@ class Clinic:
     def case(self, name=None, *, steps=AXIAL_STEPS, voxels=None, pseudo=True, role=None, scope=(1, 2)):
         """Its pseudo mask is bone in the block [4:8, 6:10, 8:12]."""
         name = name or uuid.uuid4().hex
-        scan = Volume(
-            np.zeros(SHAPE, np.int16) if voxels is None else voxels, Geometry.regular(SHAPE, (0, 0, 0), steps)
-        )
+        voxels = np.zeros(SHAPE, np.int16) if voxels is None else voxels
+        scan = Volume(voxels, Geometry.regular(voxels.shape, (0, 0, 0), steps))
         digest = self.project.store.put_scan(scan)
         with self.project.ledger.write() as db:
-            case = cases.add(db, name, patient=name, scan=digest, fingerprint=name, shape=SHAPE, attributes={})
+            case = cases.add(db, name, patient=name, scan=digest, fingerprint=name, shape=voxels.shape, attributes={})
             if role:
                 splits.assign(db, name, role)
             case = cases.get(db, name)
@@ -40,6 +40,10 @@ class Clinic:
         return case
 
     def predict(self, case, bone, scope=(1, 2)):
+        """The model is unsure of row 12."""
+        doubt = np.zeros(case.shape, np.uint8)
+        doubt[:, 12] = 224
+        doubt = self.project.store.put_array(doubt)
         labels = np.zeros(case.shape, np.uint8)
         labels[bone] = 1
         digest = self.project.store.put_array(labels)
@@ -47,12 +51,14 @@ class Clinic:
             job = jobs.add(db, "round", jobs.Request(recipe=Recipe(), workers=1, parent=None, address=None), digest)
             version = len(models.listed(db)) + 1
             models.add(db, models.Model(version, job.id, None, digest, digest, ()))
-            revisions.add_pseudo(db, case, digest, structures=scope, model=version)
+            revisions.add_pseudo(db, case, digest, structures=scope, model=version, doubt=doubt)
+            jobs.end(db, job.id, "finished")
 
     def enqueue(self, *slices, reason="The model is unsure here."):
-        """Replace the queue with these (case, axis, index)."""
-        picks = [queue.Pick(case, Box.whole(case.shape).cut(axis, index), reason) for case, axis, index in slices]
+        """Replace all of the queue with these (case, axis, index) or (case, box)."""
+        picks = [queue.Pick(c, Box.whole(c.shape).cut(*at) if at[1:] else at[0], reason) for c, *at in slices]
         with self.project.ledger.write() as db:
+            db.execute(schema.queue.update().where(schema.queue.c.state == "open").values(state="replaced"))
             queue.refill(db, picks)
 
     def queued(self, **options):
@@ -83,6 +89,13 @@ class Clinic:
     def labels(self, case):
         return review.view(self.project, case.name).labels
 
+    def changed(self, case, before):
+        return sorted(map(tuple, np.argwhere(self.labels(case) != before).tolist()))
+
+    def invite(self, link, role="reviewer"):
+        """A new user of the dashboard at `link`."""
+        return self.project.add_user(uuid.uuid4().hex[:8], role, port=urlsplit(link).port)
+
 
 @pytest.fixture(scope="module")
 def clinic(tmp_path_factory):
@@ -102,9 +115,21 @@ def link(clinic):
 
 
 @pytest.fixture(scope="module")
-def tab():
+def app():
     with chromium() as app:
-        yield app.new_page(viewport={"width": 1366, "height": 768})
+        yield app
+
+
+@pytest.fixture(scope="module")
+def tab(app):
+    return app.new_page(viewport={"width": 1366, "height": 768})
+
+
+@pytest.fixture
+def other_page(app):
+    """In a browser profile of its own."""
+    with app.new_context(viewport={"width": 1366, "height": 768}) as profile:
+        yield profile.new_page()
 
 
 @pytest.fixture
@@ -116,7 +141,7 @@ def page(tab):
     tab.on("request", lambda request: urls.append(request.url))
     tab.on("websocket", lambda socket: urls.append(socket.url))
     yield tab
-    tab.evaluate("localStorage.clear()")
+    tab.evaluate("localStorage.clear(), sessionStorage.clear()")
     assert not errors
     assert all(url.removeprefix("blob:").startswith(("http://127.0.0.1:", "ws://127.0.0.1:")) for url in urls), urls
 

@@ -1,6 +1,8 @@
-"""The page in a real browser. Loading it is slow, so one test may follow a reviewer through several items."""
+"""The way through the queue, in a real browser. Loading it is slow, so a test may take several items."""
 
+import re
 import socket
+from pathlib import Path
 
 import numpy as np
 from playwright.sync_api import expect
@@ -8,17 +10,9 @@ from playwright.sync_api import expect
 from antrum import review
 from antrum.imaging.box import Box
 from antrum.imaging.colours import colour
-from antrum.ledger import structures
+from antrum.ledger import schema, structures
 from antrum.ledger.masks import Origin
 from browser import REVIEWER, Editor, dashboard
-
-# Slices run to the patient's right, rows to the feet and columns to the front.
-SAGITTAL_STEPS = [(-3, 0, 0), (0, 0, -1), (0, -2, 0)]
-
-SAMPLE = """(canvas, [x, y]) => {
-    const { left, top } = canvas.getBoundingClientRect();
-    return [...canvas.getContext("2d").getImageData(x - left, y - top, 1, 1).data.slice(0, 3)];
-}"""
 
 FILL_STORAGE = """() => {
     for (let size = 2 ** 23; size >= 1; size /= 2) {
@@ -27,14 +21,9 @@ FILL_STORAGE = """() => {
 }"""
 
 
-def shown(editor, pixel):
-    return tuple(editor["canvas"].evaluate(SAMPLE, editor.point(pixel)))
-
-
 def colours(editor, pixel):
     """Along a short line through the pixel's middle, which crosses any stripes."""
-    x, y = editor.point(pixel)
-    return {tuple(editor["canvas"].evaluate(SAMPLE, (x + step, y))) for step in range(-4, 4, 2)}
+    return {editor.shown(pixel, aside=step) for step in range(-4, 4, 2)}
 
 
 def lose_answer(route):
@@ -46,42 +35,6 @@ def disputed(view):
     return np.argwhere(view.origin[0] == Origin.DISPUTED).tolist()
 
 
-def changed(clinic, case, before):
-    return sorted(map(tuple, np.argwhere(clinic.labels(case) != before).tolist()))
-
-
-def test_a_one_pixel_stroke_changes_exactly_those_voxels_on_any_axis_and_orientation(clinic, open_editor):
-    # Stored as, axis, plane, marks, width and height in mm, and the voxels under the pixels (1, 2) to (1, 4).
-    items = [
-        ({}, 0, "axial", "RLAP", (20, 16), [(5, 1, 2), (5, 1, 3), (5, 1, 4)]),
-        ({}, 1, "coronal", "RLSI", (20, 24), [(10, 5, 2), (10, 5, 3), (10, 5, 4)]),
-        ({}, 2, "sagittal", "APSI", (16, 24), [(10, 2, 5), (10, 3, 5), (10, 4, 5)]),
-        ({"steps": SAGITTAL_STEPS}, 0, "sagittal", "APSI", (40, 16), [(5, 1, 17), (5, 1, 16), (5, 1, 15)]),
-        ({"steps": SAGITTAL_STEPS}, 1, "axial", "RLAP", (36, 40), [(9, 5, 18), (8, 5, 18), (7, 5, 18)]),
-        ({"steps": SAGITTAL_STEPS}, 2, "coronal", "RLSI", (36, 16), [(9, 1, 5), (8, 1, 5), (7, 1, 5)]),
-    ]
-    slices = []
-    for stored, axis, *_, voxels in items:
-        scan = np.full((12, 16, 20), -1000, np.int16)
-        scan[voxels[0]] = 1500
-        slices.append((clinic.case(voxels=scan, **stored), axis, 5))
-    clinic.enqueue(*slices)
-    editor = open_editor()
-    for done, ((case, *_), (*_, plane, marks, (width, height), voxels)) in enumerate(zip(slices, items, strict=True)):
-        expect(editor["remaining"]).to_have_text(f"{len(items) - done} left")
-        expect(editor["position"]).to_contain_text(plane)
-        assert "".join(editor[f"mark-{side}"].text_content() for side in ("left", "right", "top", "bottom")) == marks
-        picture = editor["picture"].bounding_box()
-        assert abs(picture["width"] / picture["height"] - width / height) < 0.01
-        assert (shown(editor, (1, 2)), shown(editor, (1, 3))) == ((255, 255, 255), (0, 0, 0))
-        before = clinic.labels(case)
-        editor.paint((1, 2), (1, 4), structure=2)
-        assert "3 voxels changed" in editor.save()
-        assert changed(clinic, case, before) == sorted(voxels)
-        assert {clinic.labels(case)[voxel] for voxel in voxels} == {2}
-    expect(editor["empty"]).to_contain_text("antrum round")
-
-
 def test_accepting_makes_a_corrected_revision_with_no_voxel_changed(clinic, open_editor):
     case = clinic.queued()
     before, editor = clinic.labels(case), open_editor()
@@ -91,44 +44,11 @@ def test_accepting_makes_a_corrected_revision_with_no_voxel_changed(clinic, open
     pseudo, saved = clinic.history(case)
     assert (saved.source, saved.changed, saved.parent, saved.author) == ("corrected", 0, pseudo.id, REVIEWER)
     assert saved.seconds > 0
-    assert not changed(clinic, case, before) and not clinic.waiting()
+    assert not clinic.changed(case, before) and not clinic.waiting()
 
     clinic.enqueue((case, 0, 5))
     expect(open_editor()["state"]).to_have_text("Corrected")
     editor.press("n")
-
-
-def test_the_tools_erase_undo_zoom_pan_and_change_the_display(clinic, open_editor):
-    case = clinic.queued()
-    before, editor = clinic.labels(case), open_editor(fresh=True)
-    plain = shown(editor, (0, 0))
-    tinted = shown(editor, (7, 9))
-    assert np.sign(np.subtract(tinted, plain)).tolist() == np.sign(np.subtract(colour(1), plain)).tolist()
-    for keys, expected in [("h", plain), ("h", tinted), ("o", plain), ("o", tinted)]:
-        editor.press(keys)
-        assert shown(editor, (7, 9)) == expected
-    editor["window-3"].click()
-    expect(editor["levels"]).to_have_text("Window -160 to 240 HU")
-    assert shown(editor, (0, 0)) == (102, 102, 102)
-
-    editor.stroke((2, 2))
-    editor.paint((14, 0), (14, 19))
-    editor.press("z", "Control+z", "y")
-    mouse, (x, y), fitted = editor.page.mouse, editor.point((7, 9)), editor["picture"].bounding_box()
-    mouse.move(x, y)
-    mouse.wheel(0, -600)
-    expect(editor["picture"]).not_to_have_css("width", f"{fitted['width']:g}px")
-    mouse.down(button="right")
-    mouse.move(x + 50, y - 30)
-    mouse.up(button="right")
-    assert np.allclose(editor.point((7, 9)), (x + 50, y - 30), atol=2)
-    assert editor["picture"].bounding_box()["width"] > 3 * fitted["width"]
-    editor.paint((7, 9), structure=0)
-    editor.press("a")
-    assert len(clinic.history(case)) == 1
-    editor.save()
-    dab = [(5, row, column) for row in (1, 2, 3) for column in (1, 2, 3)]
-    assert changed(clinic, case, before) == [*dab, (5, 7, 9)]
 
 
 def test_blind_and_unlabelled_slices_show_no_mask_and_save_as_manual(clinic, open_editor):
@@ -136,7 +56,7 @@ def test_blind_and_unlabelled_slices_show_no_mask_and_save_as_manual(clinic, ope
     clinic.enqueue((blind, 0, 5), (bare, 0, 5))
     editor = open_editor()
     expect(editor["state"]).to_have_text("Draw blind")
-    assert shown(editor, (7, 9)) == shown(editor, (0, 0))
+    assert editor.shown((7, 9)) == editor.shown((0, 0))
     editor.correct()
     assert (clinic.history(blind)[-1].source, clinic.labels(blind).sum()) == ("manual", 20)
 
@@ -149,20 +69,23 @@ def test_blind_and_unlabelled_slices_show_no_mask_and_save_as_manual(clinic, ope
     assert [revision.source for revision in clinic.history(bare)] == ["manual"]
 
 
-def test_a_drawing_survives_a_reload_and_a_new_round(clinic, open_editor):
+def test_a_drawing_survives_a_reload_in_mid_stroke_and_a_new_round(clinic, open_editor):
     case, other = clinic.queued(), clinic.case()
     editor = open_editor()
     editor.paint((1, 1))
     clinic.predict(case, np.s_[:, 12:, :])
     clinic.enqueue((other, 0, 5))
+    editor.page.mouse.move(*editor.point((3, 3)))
+    editor.page.mouse.down()
     editor.reload()
+    editor.page.mouse.up()
     expect(editor["restored"]).to_be_visible()
     expect(editor["case"]).to_have_text(case.name)
     editor.paint((2, 2))
-    assert "2 voxels changed" in editor.save()
+    assert "3 voxels changed" in editor.save()
     first, _, saved = clinic.history(case)
     assert saved.parent == first.id
-    assert clinic.labels(case)[5].sum() == 16 + 2
+    assert clinic.labels(case)[5].sum() == 16 + 3
     expect(editor["case"]).to_have_text(other.name)
     assert not editor.page.evaluate("Object.keys(localStorage).filter((name) => name.startsWith('antrum'))")
     editor.press("n")
@@ -194,7 +117,7 @@ def test_a_save_whose_answer_is_lost_counts_once_and_can_still_be_amended(clinic
     assert len(clinic.history(case)) == 2
     editor.paint((1, 2), structure=0)
     editor.save()
-    assert changed(clinic, case, before) == [(5, 1, 1)]
+    assert clinic.changed(case, before) == [(5, 1, 1)]
 
 
 def test_an_amended_save_disputes_an_unseen_edit_and_the_editor_shows_both_and_settles_it(clinic, open_editor):
@@ -211,17 +134,15 @@ def test_an_amended_save_disputes_an_unseen_edit_and_the_editor_shows_both_and_s
     assert disputed(view) == [[1, 1], [7, 9]] and view.labels[0, 3, 3] == 2
 
     expect(editor["state"]).to_have_text("Disputed")
-    expect(editor["disputed"]).to_have_text("2 voxels")
-    expect(editor["first"]).to_have_attribute("aria-pressed", "true")
+    expect(editor["meaning"]).to_contain_text("2 voxels disputed")
+    expect(editor["use-0"]).to_have_attribute("aria-pressed", "true")
     assert tuple(colour(1)) in colours(editor, (1, 1)) and len(colours(editor, (3, 3))) == 1
-    editor.page.mouse.move(*editor.point((7, 9)))
-    expect(editor["value"]).to_contain_text("First: background · Second: septum")
     editor.press("a")
-    expect(editor["question"]).to_contain_text("as the first version has it")
+    expect(editor["question"]).to_contain_text("Settle every disputed voxel")
     editor["confirm-no"].click()
-    editor.press("d")
+    editor.press("t")
     editor.reload()
-    expect(editor["second"]).to_have_attribute("aria-pressed", "true")
+    expect(editor["use-1"]).to_have_attribute("aria-pressed", "true")
     assert tuple(colour(2)) in colours(editor, (1, 1)) and (255, 255, 255) in colours(editor, (7, 9))
     editor.paint((7, 9), structure=0)
     editor.save()
@@ -235,8 +156,8 @@ def test_accepting_a_disputed_slice_keeps_the_first_version(clinic, open_editor)
     clinic.draw(view, {(1, 1): 1}, "ana")
     clinic.draw(view, {(1, 1): 2}, "ben")
     editor = open_editor()
-    editor["second"].click()
-    editor["first"].click()
+    editor["use-1"].click()
+    editor["use-0"].click()
     editor.press("a")
     editor["confirm-yes"].click()
     expect(editor["empty"]).to_be_visible()
@@ -279,7 +200,7 @@ def test_a_browser_that_cannot_store_a_draft_says_so_and_still_saves(clinic, ope
     assert "1 voxel changed" in editor.save()
 
 
-def test_names_and_reasons_stay_text(clinic, open_editor):
+def test_names_reasons_and_comments_stay_text(clinic, open_editor):
     markup = '<img src=x onerror="window.ran=1"> **b** &amp; #?%20'
     case = clinic.case(markup, scope=[1])
     with clinic.project.ledger.write() as db:
@@ -288,18 +209,91 @@ def test_names_and_reasons_stay_text(clinic, open_editor):
     editor = open_editor()
     for testid in ("case", "reason", "structure-2", "gaps"):
         expect(editor[testid]).to_contain_text(markup)
+    editor.paint((1, 1))
+    editor.press("c")
+    editor.page.keyboard.type(markup + "\n")
+    expect(editor["flags"]).to_contain_text(markup)
     assert markup in editor.correct()
     assert editor["editor"].locator("img").count() == 0
     assert editor.page.evaluate("window.ran") is None
 
 
+def test_two_reviewers_get_different_items_and_lose_nothing_when_a_lease_runs_out(
+    clinic, open_editor, other_page, link
+):
+    case, spare, ben = clinic.case(), clinic.case(), clinic.invite(link)
+    clinic.enqueue((case, 0, 5), (spare, 0, 5))
+    before, first = clinic.labels(case), open_editor()
+    first.paint((1, 1), (1, 2))
+    second = Editor(other_page, ben.link)
+    expect(second["case"]).to_have_text(spare.name)
+    with clinic.project.ledger.write() as db:
+        db.execute(schema.queue.update().where(schema.queue.c.holder == REVIEWER).values(held_until=schema.now()))
+    second.press("c")
+    other_page.keyboard.type("is this a defect?\n")
+    expect(second["case"]).to_have_text(case.name)
+    (flag,) = clinic.project.history(spare.name).flags
+    assert (flag.author, flag.where, flag.comment) == (ben.name, "axial 5", "is this a defect?")
+    first.reload()
+    expect(first["taken"]).to_contain_text(f"{ben.name} has taken this item")
+    second.paint((1, 2), (1, 3), structure=2)
+    second.save()
+    assert "both saves are kept" in first.save()
+    assert [revision.author for revision in clinic.history(case)[1:]] == [ben.name, REVIEWER]
+
+    for number, (author, drawn, bare) in enumerate([(ben.name, (1, 3), (1, 1)), (REVIEWER, (1, 1), (1, 3))]):
+        view = f"version-{number}-"
+        expect(first[view[:-1]]).to_contain_text(author)
+        expect(first[f"use-{number}"]).to_be_enabled()
+        assert first.shown(drawn, view) != first.shown(bare, view) == first.shown((3, 3), view)
+    first["use-1"].click()
+    first.save()
+    assert clinic.changed(case, before) == [(5, 1, 1), (5, 1, 2), (5, 1, 3)]
+    assert clinic.labels(case)[5, 1, 1:4].tolist() == [1, 1, 2] and not clinic.waiting()
+
+    clinic.enqueue((spare, 0, 6))
+    open_editor().correct()
+    second["reading"].select_option("second")
+    expect(second["reason"]).to_contain_text(f"{REVIEWER} saved this")
+    expect(second["accept"]).to_contain_text("Approve")
+    second.press("a")
+    expect(second["no-second"]).to_be_visible()
+    assert (clinic.history(spare)[-1].author, clinic.project.status().unread) == (ben.name, 0)
+    clinic.project.revoke_user(ben.name)
+    second["refresh"].click()
+    expect(second["message"]).to_contain_text("Open your personal link")
+
+
+def test_a_reviewer_is_told_when_nothing_fits_their_time(clinic, other_page, link):
+    user, case = clinic.invite(link), clinic.case()
+    review.save(
+        clinic.project,
+        case.name,
+        Box((0, 0, 0), (1, 1, 1)),
+        np.ones((1, 1, 1)),
+        parent=clinic.view(case).parent,
+        scope=[1],
+        author=user.name,
+        seconds=1500,
+    )
+    clinic.enqueue(*((case, 0, index) for index in (3, 5, 7)))
+    editor = Editor(other_page, user.link)
+    editor["minutes"].select_option("60")
+    expect(editor["remaining"]).to_have_text(re.compile("2 of . fit your 60 min"))
+    editor["minutes"].select_option("15")
+    expect(editor["no-time"]).to_be_visible()
+
+
 def test_a_slice_that_cannot_be_opened_says_why_and_can_be_skipped(clinic, open_editor):
     case = clinic.case()
-    clinic.enqueue((case, 0, 99), (case, 0, 5))
+    broken = clinic.case(voxels=np.full((12, 16, 20), 4321, np.int16))
+    store = clinic.project.store
+    Path(store._path(store.get_json(store.get_json(broken.scan)["voxels"])["chunks"][0])).unlink()
+    clinic.enqueue((broken, 0, 4), (case, 0, 5))
     editor = open_editor()
-    expect(editor["message"]).to_contain_text("is not inside")
+    expect(editor["message"]).to_contain_text("is missing")
     editor.press("n")
-    expect(editor["position"]).to_have_text("axial slice 6 of 12")
+    expect(editor["position"]).to_have_text("axial 5 / 11")
     editor.press("n")
 
 
@@ -311,12 +305,14 @@ def test_a_drawing_on_an_mr_scan_survives_a_server_restart(own_clinic, page):
     with dashboard(clinic.project.folder, port=port) as link:
         editor = Editor(page, link)
         assert "token" not in page.url
-        assert (shown(editor, (0, 0)), shown(editor, (15, 19))) == ((0, 0, 0), (255, 255, 255))
+        assert (editor.shown((0, 0)), editor.shown((15, 19))) == ((0, 0, 0), (255, 255, 255))
         editor.paint((1, 1))
+    expect(page.get_by_test_id("stApp")).not_to_have_attribute("data-test-connection-state", "CONNECTED")
+    editor.paint((2, 2))
     editor.press("s")
     expect(editor["message"]).to_contain_text("Not saved")
     with dashboard(clinic.project.folder, port=port) as link:
         editor.press("s")
-        expect(editor["message"]).to_contain_text("Open the link")
-        assert "1 voxel changed" in Editor(page, link).save()
+        expect(editor["message"]).to_contain_text("Open your personal link")
+        assert "2 voxels changed" in Editor(page, link).save()
     assert review.view(clinic.project, case.name, Box((5, 1, 1), (6, 2, 2))).labels.item() == 1

@@ -1,24 +1,25 @@
 """The guard and the routes, over plain HTTP to a server that the tests start."""
 
-import json
 import os
 import socket
 import uuid
 from contextlib import closing
 from http.client import HTTPConnection
-from urllib.parse import urlencode, urlsplit
+from urllib.parse import urlsplit
 
 import numpy as np
 import psutil
 import pytest
 
 from antrum import AntrumError
+from antrum.ledger.database import project_id
 from antrum_dashboard import wire
-from antrum_dashboard.api import MAX_BODY_BYTES
+from antrum_dashboard.api import MAX_BODY_BYTES, build_api
 from antrum_dashboard.server import serve
-from browser import dashboard
+from browser import REVIEWER, dashboard
 
-BOX = [[5, 0, 0], [6, 16, 20]]
+BOX = [[6, 0, 0], [7, 16, 20]]
+"""Axial slice 5, on the screen."""
 WEBSOCKET = {
     "Connection": "Upgrade",
     "Upgrade": "websocket",
@@ -28,10 +29,11 @@ WEBSOCKET = {
 
 
 class Client:
-    def __init__(self, link):
+    def __init__(self, link, project, reviewer=REVIEWER):
         address = urlsplit(link)
         self.port, self.token = address.port, address.query.removeprefix("token=")
-        self.project = json.loads(self.ask("/api/queue").content)["project"]["id"]
+        with project.ledger.read() as db:
+            self.own = {"project": project_id(db), "reviewer": reviewer}
 
     def ask(self, path, body=None, **headers):
         with closing(HTTPConnection("127.0.0.1", self.port, timeout=60)) as connection:
@@ -41,18 +43,16 @@ class Client:
             response.content = response.read()
             return response
 
-    def slice_path(self, case, box=BOX):
-        return "/api/slice?" + urlencode({"project": self.project, "case": case.name, "box": json.dumps(box)})
-
     def frame(self, of, labels=None, **changes):
-        header = {"project": self.project, "case": of.name, "box": BOX, "parent": None, "scope": [1, 2], "seconds": 1}
-        labels = np.ones(16 * 20) if labels is None else labels
-        return wire.pack(header | {"key": uuid.uuid4().hex} | changes, np.asarray(labels, np.uint8))
+        """One that every route takes."""
+        header = {"case": of.name, "box": BOX, "parent": None, "scope": [1, 2], "seconds": 1, "key": uuid.uuid4().hex}
+        header |= {"item": 1, "comment": "look", "plane": 0, "shares": [0.5]}
+        return wire.pack(self.own | header | changes, np.asarray(np.ones(16 * 20) if labels is None else labels, "u1"))
 
 
 @pytest.fixture(scope="module")
-def client(link):
-    return Client(link)
+def client(clinic, link):
+    return Client(link, clinic.project)
 
 
 @pytest.mark.parametrize(
@@ -73,17 +73,22 @@ def test_a_stranger_gets_nothing_and_changes_nothing(clinic, client, headers, st
     case = clinic.queued()
     (item,) = clinic.waiting()
     headers = {name: value.format(port=client.port) for name, value in headers.items()}
-    reads = ["/", "/?token=wrong", "/_stcore/health", "/favicon.png", "/editor/main.js", "/api/queue"]
-    writes = {"/api/save": client.frame(case), "/api/skip": json.dumps({"project": client.project, "item": item.id})}
-    for path, body in (dict.fromkeys([*reads, client.slice_path(case)]) | writes).items():
+    pages = ["/", "/?token=wrong", "/overview", "/cases", "/models", "/jobs", "/favicon.png", "/editor/main.js"]
+    reads = [*pages, "/_stcore/health", "/_stcore/host-config", "/media/a.png", "/app/static/a"]
+    writes = {f"/api{route.path}": client.frame(case, item=item.id) for route in build_api(clinic.project).routes}
+    for path, body in (dict.fromkeys(reads) | writes).items():
         response = client.ask(path, body, **headers)
         assert (response.status, response.getheader("Set-Cookie")) == (status, None), path
     assert client.ask("/_stcore/stream", **WEBSOCKET, **headers).status == 403
-    assert len(clinic.history(case)) == 1 and clinic.waiting() == [item]
+    assert len(clinic.history(case)) == 1 and clinic.waiting() == [item] and not clinic.project.history(case.name).flags
 
 
 def test_the_page_s_own_websocket_is_let_through(client):
     assert client.ask("/_stcore/stream", Origin=f"http://127.0.0.1:{client.port}", **WEBSOCKET).status == 101
+
+
+def test_streamlit_lays_no_dialog_over_a_drawing_when_the_server_is_away(client):
+    assert b'"blockErrorDialogs":true' in client.ask("/_stcore/host-config").content
 
 
 def test_the_link_trades_its_token_for_a_strict_cookie(client):
@@ -93,10 +98,29 @@ def test_the_link_trades_its_token_for_a_strict_cookie(client):
     assert {f"antrum-token-{client.port}={client.token}", "HttpOnly", "SameSite=strict"} <= cookie
 
 
+def test_a_link_keeps_its_page_and_leads_to_no_other_host(client):
+    for path, page in [("/cases?case=a+b&", "/cases?case=a+b"), ("//example.invalid/?", "/example.invalid")]:
+        assert client.ask(f"{path}token={client.token}", Cookie="").getheader("Location") == page
+    from_mail = client.ask(f"/?token={client.token}", **{"Cookie": "", "Sec-Fetch-Site": "cross-site"})
+    assert (from_mail.status, from_mail.getheader("Refresh")) == (200, "0; url=/")
+
+
+def test_a_personal_link_saves_under_its_name_until_it_is_revoked(clinic, client, link):
+    user, case = clinic.invite(link), clinic.case(pseudo=False)
+    own = Client(user.link, clinic.project, user.name)
+    assert own.ask("/api/save", own.frame(case)).status == 200
+    clinic.project.revoke_user(user.name)
+    assert own.ask("/api/save", own.frame(case)).status == client.ask(f"/?token={user.token}").status == 401
+    assert [revision.author for revision in clinic.history(case)] == [user.name]
+
+
 def test_a_blind_slice_carries_no_model_mask_and_no_slice_is_cached(clinic, client):
     for role, drawn in [("train", 16), ("test", 0)]:
-        response = client.ask(client.slice_path(clinic.case(role=role)))
-        assert sum(response.content[-16 * 20 :]) == drawn
+        case = clinic.case(role=role)
+        for route, more in (("slice", {}), ("layer", {"revision": clinic.history(case)[0].id})):
+            response = client.ask(f"/api/{route}", client.frame(case, **more))
+            assert sum(response.content[-16 * 20 :]) == drawn
+        assert any(client.ask("/api/layer", client.frame(case)).content[-16 * 20 :]) == bool(drawn)
         assert response.getheader("Cache-Control") == "no-store"
 
 
@@ -112,6 +136,7 @@ def test_a_save_sent_twice_counts_once(clinic, client):
     [
         ({"case": "nobody"}, "unknown case"),
         ({"project": "another"}, "another project"),
+        ({"reviewer": "another"}, f"the link of {REVIEWER}"),
         ({"box": [[5, 0, 0], [6, 16, 21]]}, "not inside"),
         ({"box": [[6, 16, 20], [5, 0, 0]]}, "not inside"),
         ({"box": [[4, 0, 0], [6, 8, 20]]}, "one voxel thick"),
@@ -134,7 +159,7 @@ def test_a_bad_save_is_refused_with_its_cause(clinic, client, changes, cause):
     assert not clinic.history(case)
 
 
-@pytest.mark.parametrize("path", ["/api/save", "/api/skip"])
+@pytest.mark.parametrize("path", ["/api/save", "/api/next"])
 def test_a_malformed_or_oversized_body_is_refused(client, path):
     for body in (b"", b"\xff" * 9, b"\x02\0\0\0[]", b"{}"):
         assert client.ask(path, body).status == 400
@@ -143,16 +168,24 @@ def test_a_malformed_or_oversized_body_is_refused(client, path):
 
 def test_a_bad_request_for_a_slice_is_refused(clinic, client):
     case = clinic.case()
-    for path in ("/api/slice", client.slice_path(case, "x"), client.slice_path(case, [[0, 0, 0], [12, 16, 20]])):
-        assert client.ask(path).status == 400
+    for route, changes in [
+        ("slice", {"box": "x"}),
+        ("slice", {"box": [[0, 0, 0], [12, 16, 20]]}),
+        ("slice", {"within": [[0, 0, 0], [1, 2, 2]]}),
+        ("layer", {"revision": 10**6}),
+        ("between", {}),
+        ("flag", {"comment": " "}),
+    ]:
+        assert client.ask(f"/api/{route}", client.frame(case, **changes)).status == 400, route
 
 
 def test_the_server_listens_on_loopback_alone_and_leaves_home_empty(own_clinic, tmp_path):
     (home := tmp_path / "home").mkdir()
     wishes = {"HOME": str(home), "STREAMLIT_SERVER_BASE_URL_PATH": "elsewhere"}
     earlier = psutil.Process().children()
-    with dashboard(own_clinic().project.folder, env=os.environ | wishes) as link:
-        client = Client(link)
+    with dashboard((project := own_clinic().project).folder, env=os.environ | wishes) as link:
+        client = Client(link, project)
+        assert urlsplit(project.add_user("ana").link).port == client.port
         assert client.ask("/_stcore/health").content == b"ok"
         (server,) = set(psutil.Process().children()) - set(earlier)
         listening = [tuple(end.laddr) for end in server.net_connections() if end.status == psutil.CONN_LISTEN]

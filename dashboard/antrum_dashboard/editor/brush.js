@@ -10,27 +10,25 @@ export function footprint({ down, across }, size, cell) {
   return { row: Math.round(cell.row - rows / 2), column: Math.round(cell.column - columns / 2), rows, columns };
 }
 
-function stamp(labels, slice, block, value) {
-  const bottom = Math.min(slice.rows, block.row + block.rows);
-  const right = Math.min(slice.columns, block.column + block.columns);
-  for (let row = Math.max(0, block.row); row < bottom; row++) {
-    for (let column = Math.max(0, block.column); column < right; column++) {
+function stamp(block, visit) {
+  for (let row = block.row; row < block.row + block.rows; row++) {
+    for (let column = block.column; column < block.column + block.columns; column++) {
       const y = (row + 0.5 - block.row) / block.rows - 0.5;
       const x = (column + 0.5 - block.column) / block.columns - 0.5;
-      if (Math.hypot(x, y) <= 0.5) labels[row * slice.columns + column] = value;
+      if (x * x + y * y <= 0.25) visit(row, column);
     }
   }
 }
 
-/** Write `value` along the line between two footprints, with no gap. Returns the block that holds both. */
-export function sweep(labels, slice, from, to, value) {
+/** Visit every cell along the line between two footprints, with no gap. Returns the block that holds both. */
+export function sweep(from, to, visit) {
   const down = to.row - from.row;
   const across = to.column - from.column;
   const steps = Math.max(Math.abs(down), Math.abs(across), 1);
   for (let step = 0; step <= steps; step++) {
     const row = from.row + Math.round((down * step) / steps);
     const column = from.column + Math.round((across * step) / steps);
-    stamp(labels, slice, { ...to, row, column }, value);
+    stamp({ ...to, row, column }, visit);
   }
   return {
     row: Math.min(from.row, to.row),

@@ -1,7 +1,10 @@
 // Where a slice lies on the canvas. Points are in the canvas's own pixels; cells are rows and columns, with fractions.
 
+import { axesOf } from "./grid.js";
+
 const MARGIN = 0.93; // a fitted slice leaves room for the side marks
-const ZOOM_RANGE = [0.5, 64];
+const BLOCK_MARGIN = 12; // cells shown around a block
+const PERCENT_RANGE = [100, 6400]; // reachable on any slice, as are half and four times its fit
 
 /** One direction of a slice, whose cells may differ in width. Beyond its ends the end cells repeat. */
 class Ruler {
@@ -29,22 +32,37 @@ class Ruler {
 }
 
 export class Camera {
-  constructor(slice, canvas) {
+  constructor(scan, plane, canvas) {
     this.canvas = canvas;
-    this.down = new Ruler(slice.rowEdges);
-    this.across = new Ruler(slice.columnEdges);
+    [this.down, this.across] = axesOf(plane).map((axis) => new Ruler(scan.edges[axis]));
     this.fit();
   }
 
-  fit() {
+  /** Show the whole slice, or one block of it. */
+  fit(block) {
     this.zoom = 1;
     this.centre = { x: this.across.length / 2, y: this.down.length / 2 };
+    if (!block) return;
+    const { row, column, rows, columns } = block;
+    const [more, { width, height }] = [2 * BLOCK_MARGIN, this.canvas];
+    const shown = this.toRectangle({ row, column, rows: rows + more, columns: columns + more });
+    this.zoom = Math.max(1, Math.min(width / shown.width, height / shown.height));
+    if (this.zoom > 1) this.lookAt({ row: row + rows / 2, column: column + columns / 2 });
+  }
+
+  lookAt({ row, column }) {
+    this.centre = { x: this.across.mm(column), y: this.down.mm(row) };
   }
 
   /** Canvas pixels to the mm. */
   get scale() {
     const { width, height } = this.canvas;
     return this.zoom * MARGIN * Math.min(width / this.across.length, height / this.down.length);
+  }
+
+  /** At 100, the finer side of a voxel takes one pixel of the page. */
+  get percent() {
+    return (100 * this.scale * Math.min(this.down.step, this.across.step)) / devicePixelRatio;
   }
 
   toCell({ x, y }) {
@@ -79,8 +97,15 @@ export class Camera {
   /** What lies under `point` stays there. */
   zoomBy(factor, point) {
     const held = this.toCell(point);
-    this.zoom = Math.min(Math.max(this.zoom * factor, ZOOM_RANGE[0]), ZOOM_RANGE[1]);
+    const [least, most] = PERCENT_RANGE.map((percent) => (percent * this.zoom) / this.percent);
+    this.zoom = Math.min(Math.max(this.zoom * factor, Math.min(least, 0.5)), Math.max(most, 4));
     const moved = this.toPoint(held);
     this.pan(point.x - moved.x, point.y - moved.y);
+  }
+
+  /** To the next of 100%, 200%, 400% and so on, inward for 1 and outward for -1. */
+  zoomStep(direction, point) {
+    const doublings = Math.log2(this.percent / 100);
+    this.zoomBy(2 ** (direction * Math.floor(direction * doublings + 1.05) - doublings), point);
   }
 }

@@ -1,13 +1,15 @@
 // Unsaved drawings, kept in localStorage, whose writes are done before a page can close.
 
 import { Drawing } from "./drawing.js";
+import { keyOf } from "./grid.js";
 
 /** [value, length, value, length, ...] */
 function toRuns(labels) {
   const runs = [];
-  for (const value of labels) {
-    if (runs[runs.length - 2] === value) runs[runs.length - 1] += 1;
-    else runs.push(value, 1);
+  for (let start = 0, end = 1; end <= labels.length; end++) {
+    if (labels[end] === labels[start]) continue;
+    runs.push(labels[start], end - start);
+    start = end;
   }
   return runs;
 }
@@ -27,40 +29,38 @@ export class Drafts {
     this.#prefix = `antrum-draft/${project}/${encodeURIComponent(reviewer)}/`;
   }
 
-  /** The names of the stored drafts, of which a browser that forbids storage has none. */
-  names() {
+  /** Every stored draft, newest first. A browser that forbids storage has none. */
+  list() {
     try {
-      return Object.keys(localStorage).filter((name) => name.startsWith(this.#prefix));
+      const names = Object.keys(localStorage).filter((name) => name.startsWith(this.#prefix));
+      const drafts = names.map((name) => ({ ...JSON.parse(localStorage.getItem(name)), name }));
+      return drafts.sort((a, b) => b.time - a.time);
     } catch {
       return [];
     }
   }
 
-  /** The drawing gets a name of its own, so that two tabs never write over each other. */
+  /** A case's drafts, one for each slice. Each gets a new name, so that two tabs never write over each other. */
   take(name) {
-    const { size, base, labels, rival, ...rest } = JSON.parse(localStorage.getItem(name));
-    const unpack = (runs) => runs && fromRuns(runs, size);
-    const drawing = new Drawing({ ...rest, base: unpack(base), labels: unpack(labels), rival: unpack(rival) });
-    if (this.keep(drawing)) localStorage.removeItem(name);
-    else drawing.id = name.slice(this.#prefix.length);
-    return drawing;
-  }
-
-  #nameOf(drawing) {
-    return this.#prefix + drawing.id;
+    const taken = new Map();
+    for (const draft of this.list().filter((draft) => draft.case === name)) {
+      if (taken.has(keyOf(draft))) continue;
+      const [base, labels] = [draft.base, draft.labels].map((runs) => fromRuns(runs, draft.rows * draft.columns));
+      const drawing = new Drawing({ ...draft, base, labels });
+      if (this.keep(drawing, draft)) localStorage.removeItem(draft.name);
+      else drawing.id = draft.name.slice(this.#prefix.length);
+      taken.set(keyOf(draft), { drawing, seconds: draft.seconds });
+    }
+    return taken;
   }
 
   /** Returns whether the drawing would now survive a reload. */
-  keep(drawing) {
-    const { item, shown, base, labels, rival, absent, seconds, key, sent, edited } = drawing;
-    if (!edited && !sent.length) {
-      this.drop(drawing);
-      return true;
-    }
-    const runs = { base: toRuns(base), labels: toRuns(labels), rival: rival && toRuns(rival) };
-    const draft = { item, shown, absent, seconds, key, sent, size: base.length, ...runs };
+  keep(drawing, { case: name, item, seconds, time = Date.now() }) {
+    const { plane, index, rows, columns, box, shown, disputed, absent, key, sent, state } = drawing;
+    const draft = { case: name, item, seconds, time, plane, index, rows, columns, box, shown, disputed, absent, key };
+    const runs = { base: toRuns(state.base), labels: toRuns(state.labels) };
     try {
-      localStorage.setItem(this.#nameOf(drawing), JSON.stringify(draft));
+      localStorage.setItem(this.#prefix + drawing.id, JSON.stringify({ ...draft, sent, ...runs }));
       return true;
     } catch {
       return false;
@@ -68,6 +68,10 @@ export class Drafts {
   }
 
   drop(drawing) {
-    if (this.names().includes(this.#nameOf(drawing))) localStorage.removeItem(this.#nameOf(drawing));
+    try {
+      localStorage.removeItem(this.#prefix + drawing.id);
+    } catch {
+      // nothing was stored
+    }
   }
 }

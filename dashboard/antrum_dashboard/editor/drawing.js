@@ -1,119 +1,93 @@
-// One person's work on one slice: its labels, their history, and what a save must say of them.
+// One person's work on one slice, and what a save must say of it.
 
-const UNDO_STEPS = 200;
-const IDLE_SECONDS = 30; // a longer gap between two inputs counts as this much
-
-const same = (a, b) => a.every((value, index) => value === b[index]);
+import { blockOf, crossing, eachVoxel } from "./grid.js";
 
 export class Drawing {
-  #past = [];
-  #future = [];
-  #settled;
-  #lastInput = performance.now();
-
   /**
-   * `shown` is what the person started from. It stays fixed, whatever the ledger gains meanwhile.
-   * On a disputed slice, `rival` is `base` with the second person's label on each disputed voxel.
+   * `shown` describes what the person started from, and `base` is its labels.
+   * `box` is the part of the slice that they may change and that a save covers.
+   * On a disputed slice, `disputed` lists pairs of a voxel and the second person's label for it.
    * `absent` lists the structures, not labelled here, that the person says have no voxel beyond those shown.
    */
-  constructor({ item, shown, base, labels = base, rival = null, absent = [], seconds = 0, key = null, sent = [] }) {
-    Object.assign(this, { item, shown, base, rival, absent, seconds, sent });
-    this.disputed = rival ? [...rival.keys()].filter((voxel) => rival[voxel] !== base[voxel]) : [];
+  constructor({ plane, index, rows, columns, box, shown, disputed, base, labels, absent = [], key, sent = [] }) {
+    Object.assign(this, { plane, index, rows, columns, box, shown, disputed, sent, block: blockOf(box, plane) });
     this.id = crypto.randomUUID();
-    this.key = key ?? crypto.randomUUID();
-    this.labels = labels.slice();
-    this.#settled = labels.slice();
-    this.#compare();
-    if (!same(labels, base)) this.#past.push(base);
+    this.become({ base, labels, absent });
+    this.key = key ?? this.key;
   }
 
-  static fresh(item, { parent, structures, origins, blind, labels, rival }) {
-    return new Drawing({ item, shown: { parent, structures, origins, blind }, base: labels, rival });
+  static fresh({ rival, ...slice }) {
+    const disputed = [];
+    const note = (voxel) => rival[voxel] !== slice.labels[voxel] && disputed.push([voxel, rival[voxel]]);
+    if (rival) eachVoxel(slice, blockOf(slice.box, slice.plane), note);
+    return new Drawing({ ...slice, disputed, base: slice.labels });
+  }
+
+  /** Take on a `state`, whose arrays never change. Tools write to `labels`, a copy. */
+  become(state) {
+    const { base, labels, absent } = (this.state = state);
+    Object.assign(this, { base, absent, labels: labels.slice(), key: crypto.randomUUID(), touched: new Set() });
+    if (labels !== base) {
+      eachVoxel(this, this.block, (at) => labels[at] !== base[at] && this.touched.add(labels[at] || base[at]));
+    }
+    this.edited = this.touched.size > 0 || absent.length > 0;
+  }
+
+  /** The state with what tools have written since, or null if that is nothing. */
+  written() {
+    const { labels, state, absent } = this;
+    const same = absent === state.absent && labels.every((label, voxel) => label === state.labels[voxel]);
+    return same ? null : { base: state.base, labels: labels.slice(), absent };
+  }
+
+  /**
+   * The state that agrees with a crossing drawing wherever its labels differ from `before`, or null if this one does.
+   * Such a voxel is no edit of this slice, unless it was one already.
+   */
+  crossedBy(other, before) {
+    if (other.plane === this.plane) return null;
+    const [own, theirs] = [crossing(this, other), crossing(other, this)];
+    const changed = [...own.keys()].filter((n) => other.labels[theirs[n]] !== before[theirs[n]]);
+    if (!changed.length) return null;
+    const [base, labels] = [this.base.slice(), this.labels.slice()];
+    for (const n of changed) {
+      if (labels[own[n]] === base[own[n]]) base[own[n]] = other.labels[theirs[n]];
+      labels[own[n]] = other.labels[theirs[n]];
+    }
+    return { base, labels, absent: this.absent };
   }
 
   /** The structures that a save answers for. `antrum.review.answer` has the same rule. */
   get scope() {
-    const answered = ({ value, unlabelled }) => !unlabelled || this.touched.has(value) || this.absent.includes(value);
-    return this.shown.structures.filter(answered).map(({ value }) => value);
+    return [...new Set([...this.shown.covered, ...this.touched, ...this.absent])];
   }
 
-  /** The labels to send. Other structures' voxels become zeros, which leave them as they are. */
+  /** The box's labels, to send. Other structures' voxels become zeros, which leave them as they are. */
   get answer() {
-    const scope = new Set(this.scope);
-    return this.labels.map((label) => (scope.has(label) ? label : 0));
+    const [scope, labels] = [new Set(this.scope), new Uint8Array(this.block.rows * this.block.columns)];
+    let at = 0;
+    eachVoxel(this, this.block, (voxel) => (labels[at++] = scope.has(this.labels[voxel]) ? this.labels[voxel] : 0));
+    return labels;
   }
 
   toggleAbsent(structure) {
     const others = this.absent.filter((value) => value !== structure);
     this.absent = others.length < this.absent.length ? others : [...others, structure];
-    this.#become(this.#settled);
   }
 
-  /** Give every disputed voxel its label in `version`, which is `base` or `rival`. */
+  /** Give every disputed voxel its label in `version`. */
   use(version) {
-    for (const voxel of this.disputed) this.labels[voxel] = version[voxel];
+    for (const [voxel] of this.disputed) this.labels[voxel] = version[voxel];
   }
 
   uses(version) {
-    return this.disputed.every((voxel) => this.labels[voxel] === version[voxel]);
-  }
-
-  get canUndo() {
-    return this.#past.length > 0;
-  }
-
-  get canRedo() {
-    return this.#future.length > 0;
-  }
-
-  /** Make one undo step of whatever was written to `labels` since the last. */
-  settle() {
-    if (same(this.labels, this.#settled)) return;
-    this.#past = [...this.#past.slice(1 - UNDO_STEPS), this.#settled];
-    this.#future = [];
-    this.#become(this.labels.slice());
-  }
-
-  undo() {
-    this.#step(this.#past, this.#future);
-  }
-
-  redo() {
-    this.#step(this.#future, this.#past);
-  }
-
-  noteInput() {
-    const now = performance.now();
-    this.seconds += Math.min((now - this.#lastInput) / 1000, IDLE_SECONDS);
-    this.#lastInput = now;
+    return this.disputed.every(([voxel]) => this.labels[voxel] === version[voxel]);
   }
 
   /** The header of a save. The key changes only with the drawing, so that a second try counts once. */
   beginSave() {
     const unanswered = this.sent.filter((key) => key !== this.key);
     this.sent = [...unanswered, this.key];
-    const { item, shown, scope, key, seconds } = this;
-    return { case: item.case, box: item.box, parent: shown.parent, scope, key, unanswered, seconds };
-  }
-
-  #step(from, to) {
-    if (!from.length) return;
-    to.push(this.#settled);
-    this.#become(from.pop());
-  }
-
-  #become(labels) {
-    this.#settled = labels;
-    this.labels.set(labels);
-    this.#compare();
-    this.key = crypto.randomUUID();
-  }
-
-  /** Find the structures that were painted or erased. */
-  #compare() {
-    const { labels, base } = this;
-    this.touched = new Set();
-    labels.forEach((label, voxel) => label !== base[voxel] && this.touched.add(label || base[voxel]));
-    this.edited = this.touched.size > 0 || this.absent.length > 0;
+    return { box: this.box, parent: this.shown.parent, scope: this.scope, key: this.key, unanswered };
   }
 }

@@ -1,123 +1,158 @@
-// All the text and controls around the canvas. Names come from users, so they are only ever set as text.
+// What the page says of the queue and of the open slice.
 
-const STATES = {
-  blind: ["Draw blind", "No model's mask is shown, so that this slice can score models fairly."],
-  pseudo: ["Pseudo", "A model drew this mask. Nobody has checked it."],
-  manual: ["Manual", "A person drew this mask from scratch."],
-  corrected: ["Corrected", "A person has corrected or accepted this mask."],
-  unlabelled: ["Unlabelled", "There is no mask yet. Draw it from scratch."],
-  disputed: ["Disputed", "Two people's masks differ here."],
-};
-const SIDES = ["left", "right", "top", "bottom"];
+import { count, duration, element, refilled, write } from "./dom.js";
+import { PLANES, keyOf, liesOn } from "./grid.js";
+import { placeOf } from "./place.js";
+import { STATES, badge, originsOf } from "./stage.js";
 
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+const LISTED_DRAFTS = 6;
 
 export class Panel {
-  #described = null;
-  #choices = [];
-  #gaps = [];
+  #fill = {};
 
   /** `perform` runs a command, as `commands` gives them. */
-  constructor(find, session, tools, perform) {
-    Object.assign(this, { find, session, tools, perform });
+  constructor(find, session, setting, perform) {
+    Object.assign(this, { find, session, setting, perform });
+    for (const name of ["gaps", "flags", "drafts"]) this.#fill[name] = refilled(find(name));
+    const { sitting } = session;
+    const choose = (name, changes) => {
+      find(name).onchange = ({ target }) => {
+        sitting.keep(changes(target.value));
+        target.blur();
+        perform({ run: () => session.place?.work.drafts.size || session.load() });
+      };
+    };
+    choose("minutes", (value) => ({ minutes: Number(value), spent: 0 }));
+    choose("reading", (value) => ({ second: value === "second" }));
+    find("share").onclick = async () => {
+      await navigator.clipboard.writeText(this.link);
+      perform({
+        run: () => session.say("Copied a link to this slice. It opens for anyone who has a link of their own."),
+        looks: true,
+      });
+    };
+  }
+
+  get link() {
+    const { place } = this.session;
+    const query = { case: place.scan.name, plane: PLANES[place.plane], slice: place.scan.number(place.through()) };
+    return new URL(`/?${new URLSearchParams(query)}`, location.href).href;
   }
 
   update() {
-    const { find, session, tools } = this;
-    const { queue, drawing, item, message } = session;
-    if (drawing && drawing !== this.#described) this.#describe();
-    this.#described = drawing;
-    Object.assign(find("editor").dataset, { busy: session.busy, item: item?.id ?? "", open: Boolean(drawing) });
-    this.#write({
-      project: queue ? `${queue.project.name} · ${queue.reviewer}` : "",
-      remaining: queue ? `${queue.remaining} left` : "",
-      message: message.text,
-      size: `${tools.size} px`,
-    });
-    find("message").classList.toggle("failed", message.failed);
-    find("empty").hidden = session.busy || Boolean(item) || !queue || queue.remaining > 0;
-    find("idle").hidden = session.busy || Boolean(drawing);
-    find("restored").hidden = !(drawing && session.restored);
-    find("unkept").hidden = !drawing || session.kept;
-    find("edited").hidden = !drawing?.edited;
-    for (const [button, pressed] of this.#choices) button.ariaPressed = pressed();
-    if (drawing) for (const refresh of this.#gaps) refresh();
+    const { find, session } = this;
+    const { place, message, busy, sitting } = session;
+    const failure = place?.scan.error && `A slice did not load: ${place.scan.error.message}`;
+    const state = {
+      busy,
+      item: place?.item?.id ?? "",
+      open: Boolean(place),
+      ready: !busy && (!place || Boolean(place.drawing || failure)),
+    };
+    Object.assign(find("editor").dataset, state);
+    this.#write({ message: (!message.failed && failure) || message.text, remaining: this.#remaining() });
+    find("message").classList.toggle("failed", message.failed || Boolean(failure));
+    find("minutes").value = sitting.minutes;
+    find("reading").value = sitting.second ? "second" : "first";
+    find("idle").hidden = busy || Boolean(place);
+    if (place) this.#describe(place);
+    else this.#explainIdle();
   }
 
   #write(texts) {
-    for (const [id, text] of Object.entries(texts)) {
-      if (this.find(id).textContent !== text) this.find(id).textContent = text;
-    }
+    for (const [id, text] of Object.entries(texts)) write(this.find(id), text);
   }
 
-  #describe() {
-    const { find, session, tools } = this;
-    const { item, slice, drawing } = session;
-    const { origins, blind, structures } = drawing.shown;
-    const [most, ...others] = Object.keys(origins)
-      .filter((origin) => origin !== "disputed")
-      .sort((a, b) => origins[b] - origins[a]);
-    const state = origins.disputed ? "disputed" : blind ? "blind" : most;
-    const also = others.map((origin) => ` ${origins[origin]} voxels are ${origin}.`).join("");
-    find("state").dataset.state = state;
-    find("dispute").hidden = !drawing.rival;
+  #remaining() {
+    const { hand, sitting, browsing } = this.session;
+    if (!hand || browsing) return "";
+    if (!sitting.minutes) return `${hand.waiting.toLocaleString("en")} left`;
+    return `${hand.fitting} of ${hand.waiting} fit your ${duration(sitting.secondsLeft)}`;
+  }
+
+  #explainIdle() {
+    const { hand, sitting } = this.session;
+    let shown = null;
+    if (hand?.waiting) shown = hand.item ? null : "no-time";
+    else if (hand) shown = !this.setting.hasCases ? "no-cases" : sitting.second ? "no-second" : "empty";
+    for (const name of ["no-time", "no-cases", "no-second", "empty"]) this.find(name).hidden = name !== shown;
+    const others = hand?.with_others;
     this.#write({
-      disputed: origins.disputed === 1 ? "1 voxel" : `${origins.disputed ?? 0} voxels`,
-      case: item.case,
-      position: `${slice.plane} slice ${slice.index + 1} of ${slice.slices}`,
-      reason: item.reason,
-      state: STATES[state][0],
-      meaning: STATES[state][1] + also,
-      ...Object.fromEntries(SIDES.map((side, index) => [`mark-${side}`, slice.marks[index]])),
+      elsewhere: others ? `${count(others, "item")} ${others > 1 ? "wait" : "waits"} for other reviewers.` : "",
     });
+  }
 
-    this.#choices = [];
-    this.#gaps = [];
-    const gaps = structures.filter(({ unlabelled }) => unlabelled).map((structure) => this.#gap(structure));
-    find("gaps").replaceChildren(...gaps);
-    find("uncovered").hidden = !gaps.length;
-    find("covered").hidden = gaps.length > 0;
-    const structureButtons = structures.map(({ value, name, colour }, index) => {
-      const swatch = element("i", { style: `background: rgb(${colour.join()})` });
-      const key = index < 9 ? element("kbd", {}, index + 1) : "";
-      const content = [swatch, element("span", { title: name }, name), key];
-      return this.#choice(`structure-${value}`, content, () => tools.paintWith(value), () => tools.structure === value);
+  #describe(place) {
+    const { find, session } = this;
+    const { scan, item, drawing, work, plane } = place;
+    const outside = scan.excluded ? "This case is excluded, and trains nothing." : "You opened this outside the queue.";
+    this.#write({
+      case: scan.name,
+      position: `${scan.title(place.through())} / ${scan.shape[plane] - 1}`,
+      reason: item?.reason ?? (session.browsing ? outside : "Unsaved edits come before the queue."),
+      "away-title": item ? scan.title(placeOf(item)) : "",
+      "skip-label": item ? "Skip" : "Queue",
+      "accept-label": item?.kind === "second" && place.isItem() ? "Approve" : "Accept",
+      taken: session.other ? `${session.other} has taken this item. If you save too, both saves are kept.` : "",
     });
-    const windowButtons = tools.windows.map((window, index) =>
-      this.#choice(`window-${index + 1}`, [window.name], () => (tools.window = window), () => tools.window === window),
+    find("home").hidden = !item || place.isItem();
+    find("unkept").hidden = !work.unkept.size;
+    this.#listDrafts(place);
+    if (!drawing) return;
+    const [most, ...others] = originsOf(drawing);
+    const { origins } = drawing.shown;
+    const also = (most === "disputed" ? ["disputed"] : others).map(
+      (origin) => ` ${count(origins[origin], "voxel")} ${origin}.`,
     );
-    find("structures").replaceChildren(...structureButtons);
-    find("windows").replaceChildren(...windowButtons);
+    const boxed = drawing.block.rows * drawing.block.columns < drawing.labels.length;
+    badge(find("state"), drawing);
+    this.#write({ meaning: STATES[most][1] + also.join("") + (boxed ? " A save covers the bright box alone." : "") });
+    find("edited").hidden = !drawing.edited;
+    find("restored").hidden = !(work.restored.has(drawing) && work.drafts.has(keyOf(drawing)));
+    const flags = scan.flags.filter(({ box }) => liesOn(box, drawing));
+    this.#fill.flags(flags, () =>
+      flags.map(({ author, comment }) => element("p", { className: "notice" }, `${author} flagged this: ${comment}`)),
+    );
+    this.#listGaps(place);
   }
 
-  /** A row for a structure that the shown mask does not cover, which says what a save will record of it. */
-  #gap({ value, name }) {
-    const { drawing } = this.session;
-    const absent = () => drawing.absent.includes(value);
-    const toggle = () => {
-      drawing.toggleAbsent(value);
-      this.session.keep();
+  #listDrafts(place) {
+    const others = [...place.work.drafts.values()].filter((draft) => keyOf(draft) !== keyOf(place.through()));
+    this.find("unsaved").hidden = !others.length;
+    const chip = (draft) =>
+      element(
+        "button",
+        { onclick: () => this.perform({ run: () => this.session.place.go(draft) }) },
+        place.scan.title(draft),
+      );
+    const more = others.length > LISTED_DRAFTS ? [`and ${others.length - LISTED_DRAFTS} more`] : [];
+    this.#fill.drafts([place.scan.name, others.map(keyOf)], () => [
+      ...others.slice(0, LISTED_DRAFTS).map(chip),
+      ...more,
+    ]);
+  }
+
+  /** A row for each structure that the shown mask does not cover, which says what a save will record of it. */
+  #listGaps({ scan, drawing }) {
+    const gaps = scan.structures
+      .filter(({ value }) => !drawing.shown.covered.includes(value))
+      .map(({ value, name }) => {
+        const [absent, touched] = [drawing.absent.includes(value), drawing.touched.has(value)];
+        const inPart = drawing.base.includes(value); // as where a slice of another plane crosses this one
+        const status =
+          touched || (inPart && absent) ? "saved as drawn" : absent ? "saved as absent" : "not labelled here";
+        return { value, name, absent, status, action: inPart ? "No more" : "Absent", hidden: touched && !absent };
+      });
+    this.find("uncovered").hidden = !gaps.length;
+    const toggle =
+      (value) =>
+      ({ place } = this.session) => (place.drawing.toggleAbsent(value), place.work.settle(place.drawing));
+    const row = ({ value, name, absent, status, action, hidden }) => {
+      const onclick = () => this.perform({ run: toggle(value), enabled: () => this.session.place.drawing });
+      const button = element("button", { testid: `absent-${value}`, ariaPressed: absent, hidden, onclick }, action);
+      const note = element("small", { className: "quiet", testid: `coverage-${value}` }, status);
+      return element("div", { className: "gap" }, element("span", { title: name }, name), note, button);
     };
-    const inPart = drawing.base.includes(value); // as where a slice of another plane crosses this one
-    const button = this.#choice(`absent-${value}`, [inPart ? "No more" : "Absent"], toggle, absent);
-    const status = element("small", { className: "quiet" });
-    status.dataset.testid = `coverage-${value}`;
-    this.#gaps.push(() => {
-      const drawn = drawing.touched.has(value) || (inPart && absent());
-      status.textContent = drawn ? "saved as drawn" : absent() ? "saved as absent" : "not labelled here";
-      button.hidden = drawing.touched.has(value) && !absent();
-    });
-    return element("div", { className: "gap" }, element("span", { title: name }, name), status, button);
-  }
-
-  #choice(testid, content, run, pressed) {
-    const button = element("button", { onclick: () => this.perform({ run }) }, ...content);
-    button.dataset.testid = testid;
-    this.#choices.push([button, pressed]);
-    return button;
+    this.#fill.gaps(gaps, () => gaps.map(row));
   }
 }

@@ -11,15 +11,10 @@ const byShare = (name, low, high) => ({
 });
 
 const AUTO = byShare("Auto", 0.005, 0.995);
-const FULL = byShare("Full range", 0, 1);
+const FULL = byShare("Full", 0, 1);
 
 /** MR values have no fixed scale, so their windows follow the slice. */
 export const WINDOWS = {
-  ct: [fixed("Bone", 400, 2000), fixed("Thin walls", -100, 1600), fixed("Soft tissue", 40, 400), FULL],
+  ct: [fixed("Bone", 400, 2000), fixed("Walls", -100, 1600), fixed("Soft", 40, 400), FULL],
   mr: [AUTO, byShare("Bright", 0.005, 0.9), FULL],
 };
-
-export function toGreys(values, [low, high]) {
-  const gain = 255 / (high - low || 1);
-  return new Uint8ClampedArray(values.map((value) => (value - low) * gain));
-}

@@ -1,16 +1,14 @@
 """Commands that look into a project's ledger, and amend it."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from antrum.cli import common, output
 from antrum.cli.common import Case, Json
-from antrum.cli.output import count, say, table
-
-if TYPE_CHECKING:
-    from antrum.overview import Status
+from antrum.cli.output import say, table
+from antrum.reports import count
 
 app = typer.Typer()
 structures = typer.Typer(epilog="Example: antrum structures add 'optic nerve'")
@@ -58,19 +56,9 @@ def status(
         say("")
         listed = ((c.name, c.patient, c.split, *c.slices.values(), "excluded" * c.excluded) for c in state.cases)
         table(("case", "patient", "split", *state.slices, ""), listed)
-    say("", _next_step(state))
-
-
-def _next_step(state: "Status") -> str:
-    if state.job_running:
-        return "A job is running."
-    if state.queued:
-        return f"Next: `antrum review`, for the {count(state.queued, 'slice')} in the queue."
-    if not state.splits:
-        return "Next: `antrum import PATH --labels PATH`."
-    if not (state.slices["manual"] or state.slices["corrected"]):
-        return "Next: `antrum import --labels PATH`. A few slices of one scan are enough."
-    return "Next: `antrum round`."
+    if state.flagged:
+        say("", f"Flagged: {count(state.flagged, 'slice')}. The dashboard's overview has the comments.")
+    say("", state.next.text)
 
 
 @app.command(epilog="Example: antrum history P001")
@@ -86,12 +74,12 @@ def history(context: typer.Context, case: Case, json: Json = False) -> None:
         (
             entry.id,
             entry.source,
-            ", from ".join(filter(None, (entry.author, entry.model and f"model {entry.model}"))),  # type: ignore[arg-type]
+            entry.maker,
             entry.created and f"{entry.created.astimezone():%Y-%m-%d %H:%M}",
             entry.parent,
             "; ".join(f"{plane} {slices}" for plane, slices in entry.slices.items()),
             "" if entry.source == "pseudo" else f"{entry.changed:,}",
-            "; ".join(filter(None, ("excluded" * entry.excluded, entry.note))),
+            entry.remark,
         )
         for entry in past.revisions
     ]
@@ -99,10 +87,10 @@ def history(context: typer.Context, case: Case, json: Json = False) -> None:
         table(("revision", "source", "by", "when", "parent", "slices", "voxels changed", "note"), rows)
     else:
         say("No masks yet.")
-    for entry in past.exclusions:
-        what = f"revision {entry.revision}" if entry.revision else "the case"
-        verb, why = "excluded" if entry.excluded else "brought back", entry.reason and f": {entry.reason}"
-        say(f"{entry.created.astimezone():%Y-%m-%d %H:%M} {entry.author} {verb} {what}{why}")
+    for flag in past.flags:
+        state = f" (resolved by {flag.resolved_by})" if flag.resolved_by else ""
+        say(f"{flag.created.astimezone():%Y-%m-%d %H:%M} {flag.author} flagged {flag.where}{state}: {flag.comment}")
+    say(*map(str, past.exclusions))
 
 
 @app.command(epilog="Example: antrum whois case-3f09a1c2d4")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from antrum.cli import common, output, scores
 from antrum.cli.common import Address, Json
-from antrum.reports import ranges
+from antrum.reports import count, ranges
 
 if TYPE_CHECKING:
     from antrum.experiments.report import Spread
@@ -69,7 +69,7 @@ def _show_found(found: "Found") -> None:
     output.table([*found.trials[0].settings, "Dice", "trial", "seconds"], rows)
     output.say("", *(f"Failed: {worded(trial.settings)}: {trial.error}" for trial in found.trials if trial.error))
     output.say(
-        f"{output.count(len(found.trials), 'trial')}, scored on {found.basis}. Each is a run in MLflow."
+        f"{count(len(found.trials), 'trial')}, scored on {found.basis}. Each is a run in MLflow."
         + (f" {found.resumed} were recorded before." if found.resumed else "")
         + (f" There was no time for {found.left} more: run it again to go on." if found.left else "")
     )
@@ -111,9 +111,7 @@ def study(
         )
     (output.as_json if json else _show_studied)(studied)
     if studied.failed:
-        typer.echo(
-            f"antrum: {output.count(studied.failed, 'fit')} failed. Running it again repeats only those.", err=True
-        )
+        typer.echo(f"antrum: {count(studied.failed, 'fit')} failed. Running it again repeats only those.", err=True)
         raise typer.Exit(1)
 
 
@@ -141,5 +139,5 @@ def _show_studied(studied: "Studied") -> None:
             folds = ranges(fold for fold, own in arm.errors.items() if own == error)
             output.say(f"Failed: {experiment.name} {arm.name}".strip() + f", fold {folds}: {error}")
     if studied.resumed:
-        output.say(f"Taken from an earlier run: {output.count(studied.resumed, 'fit')}.")
+        output.say(f"Taken from an earlier run: {count(studied.resumed, 'fit')}.")
     output.say(f"Report: {studied.folder / 'report.html'}")

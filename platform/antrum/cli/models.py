@@ -73,11 +73,13 @@ def round_(
 @app.command(epilog="Example: antrum review --reviewer ana")
 def review(
     context: typer.Context,
-    port: Annotated[int | None, Option(help="On this machine alone. By default 8501, or the next free one.")] = None,
-    reviewer: Annotated[str | None, Option(metavar="NAME", help="The author of each save. By default you.")] = None,
+    port: Annotated[int | None, Option(help="On this machine alone. By default the last one, or 8501.")] = None,
+    reviewer: Annotated[
+        str | None, Option(metavar="NAME", help="Your name in the ledger. By default your login.")
+    ] = None,
     browser: Annotated[bool, Option(help="Open the link.")] = True,
 ) -> None:
-    """Open the dashboard, to accept or correct the queued slices."""
+    """Open the dashboard, to review slices and to watch cases, models and jobs."""
     serve(common.project(context).folder, port, reviewer, browser)
 
 

@@ -28,10 +28,6 @@ def say(*lines: str) -> None:
         typer.echo(printable(line))
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     cells = [[printable("" if cell is None else str(cell)) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]

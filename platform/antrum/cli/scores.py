@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from antrum.cli import output
+from antrum.reports import METRICS, count
 
 if TYPE_CHECKING:
     from antrum.evaluation import Evaluation, Group
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from antrum.submitting import Progress
     from antrum.training import Outcome
 
-METRICS = ("Dice", "HD mm", "HD95 mm", "ASD mm", "surface Dice", "volume sim.")
 LOG_SECONDS = 15
 """Without a terminal, how often a line of progress is written within one phase."""
 
@@ -40,7 +40,7 @@ def show_scores(scores: "Evaluation", title: str, *, breakdown: bool = False, ca
         output.say(f"{title}: none, since no reserved patient or slice has a mask yet.")
         return
     output.say(
-        f"{title} on {scores.basis} ({output.count(scores.slices_from_scratch, 'slice')} drawn from scratch, "
+        f"{title} on {scores.basis} ({count(scores.slices_from_scratch, 'slice')} drawn from scratch, "
         f"{scores.slices_corrected:,} corrected from a model's):"
     )
     _groups("structure", scores.structures | ({"(all)": scores.overall} if len(scores.structures) > 1 else {}))
@@ -53,7 +53,7 @@ def show_scores(scores: "Evaluation", title: str, *, breakdown: bool = False, ca
 
 def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
     start = f", starting from version {outcome.parent}" if outcome.parent else ""
-    output.say(f"Trained {outcome.model_uri} in {output.count(outcome.steps, 'step')}{start}.")
+    output.say(f"Trained {outcome.model_uri} in {count(outcome.steps, 'step')}{start}.")
     if outcome.unknown_ancestry:
         output.say(
             "It descends from outside weights. If those saw your validation or test patients, its scores flatter."
@@ -66,21 +66,11 @@ def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
     if outcome.pseudo_labelled or outcome.queued:
         left, reserved = outcome.pool - outcome.pseudo_labelled, outcome.queued_reserved
         output.say(
-            f"Pseudo-labelled {output.count(outcome.pseudo_labelled, 'scan')}."
+            f"Pseudo-labelled {count(outcome.pseudo_labelled, 'scan')}."
             + (f" There was no time for {left:,} more, which come first in the next round." if left else ""),
-            f"Queued {output.count(outcome.queued, 'slice')} for `antrum review`."
+            f"Queued {count(outcome.queued, 'slice')} for `antrum review`."
             + (f" Reserved patients have {reserved} of them, chosen without the model." if reserved else ""),
         )
-
-
-def _figures(progress: "Progress") -> str:
-    left = progress.seconds_left
-    figures = (
-        left is not None and f"{round(left) // 60}:{round(left) % 60:02} left",
-        progress.loss is not None and f"loss {progress.loss:.3f}",
-        progress.dice is not None and f"validation Dice {progress.dice:.3f}",
-    )
-    return "  ".join(filter(None, figures))  # type: ignore[arg-type]
 
 
 @contextmanager
@@ -97,15 +87,10 @@ def following() -> Iterator[Callable[["Progress"], None]]:
             said[progress.plan] = 0
             typer.echo(f"Plan: {progress.plan}.", file=sys.stderr)
         if bar and task is not None:
-            bar.update(
-                task, description=progress.phase, completed=min(progress.done, 0.999), figures=_figures(progress)
-            )
+            bar.update(task, description=progress.phase, completed=min(progress.done, 0.999), figures=progress.figures)
         elif progress.phase not in said or (progress.done and time.monotonic() - said[progress.phase] >= LOG_SECONDS):
             said[progress.phase] = time.monotonic()
-            typer.echo(
-                f"{progress.phase}  {_figures(progress) or (f'{progress.done:.0%}' if progress.done else '')}".rstrip(),
-                err=True,
-            )
+            typer.echo(str(progress), err=True)
 
     with bar or nullcontext():
         yield follow

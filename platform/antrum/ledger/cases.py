@@ -6,16 +6,14 @@ from sqlalchemy import Connection, Row, insert, select, update
 
 from antrum.errors import AntrumError, unknown
 from antrum.imaging.box import Index, as_index
-from antrum.ledger.exclusions import CASE_EXCLUDED
+from antrum.ledger import tallies
 from antrum.ledger.names import checked_name
 from antrum.ledger.records import Case
-from antrum.ledger.schema import assignments, cases
-
-PROJECT_SPLIT = "project"
+from antrum.ledger.schema import CASE_EXCLUDED, CASES_WITH_ROLES, assignments, cases
 
 _CASES = (
     select(cases, assignments.c.role, CASE_EXCLUDED.label("excluded"))
-    .outerjoin(assignments, (assignments.c.patient == cases.c.patient) & (assignments.c.split == PROJECT_SPLIT))
+    .select_from(CASES_WITH_ROLES)
     .order_by(cases.c.id)
 )
 
@@ -54,13 +52,14 @@ def add(
     if twin := with_fingerprint(db, fingerprint):
         raise AntrumError(f"this scan is already in the project as case {twin.name!r}.")
     # Exported files would overwrite each other where the file system ignores letter case.
-    if taken := next((n for n in db.scalars(select(cases.c.name)).all() if n.casefold() == name.casefold()), None):
+    if taken := db.scalar(select(cases.c.name).where(cases.c.folded == name.casefold())):
         raise AntrumError(
             f"case {taken!r} already holds another scan, and scans never change. Give this one a new name."
         )
     row = {"scan": scan, "fingerprint": fingerprint, "shape": as_index(shape), "attributes": attributes}
-    db.execute(insert(cases).values(name=name, patient=checked_name("patient", patient), **row))
-    return get(db, name)
+    db.execute(insert(cases).values(name=name, folded=name.casefold(), patient=checked_name("patient", patient), **row))
+    tallies.add(db, case := get(db, name))
+    return case
 
 
 def describe(db: Connection, case: Case, attributes: dict[str, str]) -> bool:

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Connection, false, func, insert, select
+from sqlalchemy import Connection, insert, select
 
-from antrum.errors import AntrumError
-from antrum.ledger.schema import cases, exclusions, revisions
+from antrum.ledger import queue, revisions
+from antrum.ledger.records import Case
+from antrum.ledger.schema import exclusions
 
 
 @dataclass(frozen=True)
@@ -18,23 +19,24 @@ class Exclusion:
     reason: str
     created: datetime
 
-
-def _latest(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
-    latest = select(exclusions.c.excluded).where(*conditions).order_by(exclusions.c.id.desc()).limit(1)
-    return func.coalesce(latest.scalar_subquery(), false())
-
-
-CASE_EXCLUDED = _latest(exclusions.c.case_id == cases.c.id, exclusions.c.revision.is_(None))
-REVISION_EXCLUDED = _latest(exclusions.c.revision == revisions.c.id)
+    def __str__(self) -> str:
+        what = f"revision {self.revision}" if self.revision else "the case"
+        verb, why = "excluded" if self.excluded else "brought back", self.reason and f": {self.reason}"
+        return f"{self.created.astimezone():%Y-%m-%d %H:%M} {self.author} {verb} {what}{why}"
 
 
-def record(db: Connection, case_id: int, revision: int | None, *, excluded: bool, author: str, reason: str) -> None:
-    """Exclude a case, or one `revision` of it, or bring it back."""
-    if revision is not None and db.scalar(select(revisions.c.case_id).where(revisions.c.id == revision)) != case_id:
-        raise AntrumError(f"this case has no revision {revision}. `antrum history CASE` lists its revisions.")
+def record(db: Connection, case: Case, revision: int | None, *, excluded: bool, author: str, reason: str) -> bool:
+    """Exclude a case, or one `revision` of it, or bring it back. Returns whether that changed anything."""
+    own = None if revision is None else revisions.get(db, case, revision)
+    if (own or case).excluded == excluded:
+        return False
     db.execute(
-        insert(exclusions).values(case_id=case_id, revision=revision, excluded=excluded, author=author, reason=reason)
+        insert(exclusions).values(case_id=case.id, revision=revision, excluded=excluded, author=author, reason=reason)
     )
+    if own:
+        revisions.recount(db, case)
+        queue.reopen(db, own) if excluded else queue.settle(db, case, own)
+    return True
 
 
 def of_case(db: Connection, case_id: int) -> list[Exclusion]:

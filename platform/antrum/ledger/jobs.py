@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel
@@ -9,8 +10,8 @@ from sqlalchemy import Connection, Row, func, insert, select, update
 
 from antrum.experiments.protocol import Study
 from antrum.experiments.space import Search
-from antrum.ledger import revisions
-from antrum.ledger.schema import jobs
+from antrum.ledger import revisions, tallies
+from antrum.ledger.schema import jobs, now
 from antrum.recipes import Recipe
 
 Kind = Literal["train", "round", "search", "study"]
@@ -60,14 +61,22 @@ class Job:
     state: State = "running"
     error: str | None = None
     result: dict[str, Any] | None = None
+    slices: int = 0
+    """How many people had labelled of the training patients when it began."""
+    seconds: float = 0.0
+    """How long they had then worked in the editor, on all patients."""
+    created: datetime | None = None
+    ended: datetime | None = None
 
 
 def _job(row: Row[Any]) -> Job:
-    return Job(row.id, row.kind, Request.model_validate(row.request), row.snapshot, row.state, row.error, row.result)
+    stored = {name: getattr(row, name) for name in Job.__annotations__}
+    stored["request"] = Request.model_validate(row.request)
+    return Job(**stored)
 
 
 def add(db: Connection, kind: Kind, request: Request, snapshot: str) -> Job:
-    job = Job(f"antrum-{uuid.uuid4().hex[:16]}", kind, request, snapshot)
+    job = Job(f"antrum-{uuid.uuid4().hex[:16]}", kind, request, snapshot, created=now(), **tallies.effort(db))
     db.execute(
         insert(jobs).values(
             vars(job) | {"request": request.model_dump(mode="json"), "last_revision": revisions.last_id(db)}
@@ -95,4 +104,6 @@ def last_trained_revision(db: Connection) -> int:
 def end(db: Connection, job: str, state: State, *, error: str | None = None, result: Any = None) -> None:
     """The first ending stands, unless the job finishes after all."""
     still_open = jobs.c.state != "finished" if state == "finished" else jobs.c.state == "running"
-    db.execute(update(jobs).where(jobs.c.id == job, still_open).values(state=state, error=error, result=result))
+    db.execute(
+        update(jobs).where(jobs.c.id == job, still_open).values(state=state, error=error, result=result, ended=now())
+    )

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, Row, insert, select
+from sqlalchemy import Connection, Row, func, insert, select
 
 from antrum.errors import AntrumError
-from antrum.ledger.schema import jobs, models
+from antrum.ledger.schema import jobs, models, promotions
 
 
 @dataclass(frozen=True)
@@ -21,10 +21,12 @@ class Model:
     content: str
     """The model file's digest in the store."""
     patients: tuple[str, ...]
+    predictions: str | None = None
+    """The digest of its `antrum.evaluation.PREDICTIONS` of the validation cases."""
 
 
 def _model(row: Row[Any]) -> Model:
-    return Model(row.version, row.job, row.parent, row.snapshot, row.content, tuple(row.patients))
+    return Model(row.version, row.job, row.parent, row.snapshot, row.content, tuple(row.patients), row.predictions)
 
 
 def listed(db: Connection) -> dict[int, Model]:
@@ -34,6 +36,24 @@ def listed(db: Connection) -> dict[int, Model]:
 
 def add(db: Connection, model: Model) -> None:
     db.execute(insert(models).values(vars(model)))
+
+
+def record_promotion(db: Connection, version: int, back_to: int | None, author: str | None = None) -> None:
+    newest = db.scalar(select(func.max(models.c.version)))
+    db.execute(insert(promotions).values(version=version, back_to=back_to, newest=newest, author=author))
+
+
+def before(db: Connection, champion: int | None) -> int | None:
+    """The version that rolling `champion` back leads to."""
+    own = select(promotions.c.back_to).where(promotions.c.version == champion)
+    return db.scalar(own.order_by(promotions.c.id.desc()).limit(1))
+
+
+def to_continue(db: Connection) -> int | None:
+    """The newest version, unless a person has since made another the champion."""
+    newest = db.scalar(select(func.max(models.c.version)))
+    since = select(promotions.c.version).where(promotions.c.newest == newest, promotions.c.author.is_not(None))
+    return db.scalar(since.order_by(promotions.c.id.desc()).limit(1)) or newest
 
 
 class Ancestry(NamedTuple):

@@ -8,6 +8,7 @@ from antrum.imaging.box import Box, Index
 
 Source = Literal["manual", "pseudo", "corrected"]
 Role = Literal["train", "validation", "test"]
+ItemKind = Literal["label", "dispute", "second"]
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Part:
     """The digest of which voxels the author changed or drew afresh. None: all of them."""
     present: tuple[int, ...] | None = None
     """The structures that its labels hold, so that looking for one reads few arrays. None: not recorded."""
+    doubt: str | None = None
+    """Of a model's mask, the digest of each voxel's entropy, from 0 to 255."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +75,10 @@ class QueueItem:
     reason: str
     blind: bool
     """To be drawn without sight of any model's mask."""
+    kind: ItemKind = "label"
+    """Whether it wants a label, a dispute settled, or a second reader."""
+    cause: int | None = None
+    """The revision that is disputed, or to be read."""
 
 
 @dataclass(frozen=True)

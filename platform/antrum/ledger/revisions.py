@@ -7,15 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Row, func, insert, select
+from sqlalchemy import Connection, Row, exists, func, insert, select
 
 from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum.ledger import structures as structure_table
-from antrum.ledger.exclusions import REVISION_EXCLUDED
+from antrum.ledger import tallies
 from antrum.ledger.masks import Origin, among, compose, latest_pseudo
 from antrum.ledger.records import Case, Part, Revision, Source
-from antrum.ledger.schema import revisions
+from antrum.ledger.schema import REVISION_EXCLUDED, queue, revisions
 from antrum.store import Store
 
 _PSEUDO_KEY = "pseudo:"
@@ -35,10 +35,8 @@ class Draft:
 
 
 def _part(stored: dict[str, Any]) -> Part:
-    present = stored.get("present")
-    return Part(
-        Box.from_json(stored["box"]), stored["labels"], stored["edits"], None if present is None else tuple(present)
-    )
+    present = None if stored["present"] is None else tuple(stored["present"])
+    return Part(Box.from_json(stored["box"]), stored["labels"], stored["edits"], present, stored["doubt"])
 
 
 def _revision(row: Row[Any]) -> Revision:
@@ -54,10 +52,22 @@ def of_case(db: Connection, case: Case) -> list[Revision]:
     return [_revision(row) for row in db.execute(_REVISIONS.where(revisions.c.case_id == case.id))]
 
 
-def by_people(db: Connection) -> dict[int, list[Revision]]:
-    """People's revisions that count, by case id."""
-    found = defaultdict(list)
-    for row in db.execute(_REVISIONS.where(revisions.c.source != "pseudo", ~REVISION_EXCLUDED)):
+def get(db: Connection, case: Case, revision: int) -> Revision:
+    if row := db.execute(_REVISIONS.where(revisions.c.case_id == case.id, revisions.c.id == revision)).first():
+        return _revision(row)
+    raise AntrumError(f"case {case.name} has no revision {revision}. `antrum history` lists those it has.")
+
+
+def newest(db: Connection, case: Case, before: int | None = None) -> int | None:
+    own = select(func.max(revisions.c.id)).where(revisions.c.case_id == case.id)
+    return db.scalar(own if before is None else own.where(revisions.c.id < before))
+
+
+def by_people(db: Connection, *, twice_read: bool = False) -> dict[int, list[Revision]]:
+    """People's revisions that count, by case id. With `twice_read`, none that lacks its second reader."""
+    found, counting = defaultdict(list), _REVISIONS.where(revisions.c.source != "pseudo", ~REVISION_EXCLUDED)
+    unread = exists().where(queue.c.cause == revisions.c.id, queue.c.kind == "second", queue.c.state != "done")
+    for row in db.execute(counting.where(~unread) if twice_read else counting):
         found[row.case_id].append(_revision(row))
     return dict(found)
 
@@ -146,14 +156,20 @@ def commit(
     return _insert(db, case, mask, key, author=author.strip(), note=note, seconds=seconds)
 
 
-def add_pseudo(db: Connection, case: Case, labels: str, *, structures: Iterable[int], model: int) -> Revision:
+def add_pseudo(
+    db: Connection, case: Case, labels: str, *, structures: Iterable[int], model: int, doubt: str | None = None
+) -> Revision:
     """Add a model's mask of the whole scan, from its digest. Adding it again changes nothing."""
     key = f"{_PSEUDO_KEY}{model}:{case.id}"
-    parent = db.scalar(select(func.max(revisions.c.id)).where(revisions.c.case_id == case.id))
-    mask = Draft(
-        "pseudo", (Part(Box.whole(case.shape), labels),), tuple(sorted(map(int, structures))), parent, model, 0
-    )
+    parts = (Part(Box.whole(case.shape), labels, doubt=doubt),)
+    mask = Draft("pseudo", parts, tuple(sorted(map(int, structures))), newest(db, case), model, 0)
     return with_key(db, key) or _insert(db, case, mask, key, note="")
+
+
+def recount(db: Connection, case: Case) -> list[Revision]:
+    """Bring the case's tally up to date, and return its revisions."""
+    tallies.update_from(db, case, history := of_case(db, case))
+    return history
 
 
 def _content(mask: Draft | Revision) -> object:
@@ -163,7 +179,7 @@ def _content(mask: Draft | Revision) -> object:
 def _insert(db: Connection, case: Case, mask: Draft, key: str, **columns: Any) -> Revision:
     values = vars(mask) | {"parts": [vars(part) for part in mask.parts]} | columns
     db.execute(insert(revisions).values(key=key, case_id=case.id, **values))
-    return _revision(db.execute(_REVISIONS.where(revisions.c.key == key)).one())
+    return recount(db, case)[-1]
 
 
 def _checked(case: Case, box: Box, labels: np.ndarray, scope: tuple[int, ...]) -> np.ndarray:

@@ -8,18 +8,24 @@ from sqlalchemy import (
     Boolean,
     CheckConstraint,
     Column,
+    ColumnElement,
     DateTime,
     Dialect,
     Float,
     ForeignKey,
+    Index,
     Integer,
     MetaData,
     String,
     Table,
     TypeDecorator,
+    false,
+    func,
+    select,
 )
 
 VERSION = "0001"
+PROJECT_SPLIT = "project"
 
 metadata = MetaData(
     naming_convention={
@@ -38,8 +44,15 @@ class Moment(TypeDecorator[datetime]):
     impl = DateTime
     cache_ok = True
 
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and value.replace(tzinfo=UTC)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
 
 
 def _id() -> Column[int]:
@@ -47,7 +60,7 @@ def _id() -> Column[int]:
 
 
 def _created() -> Column[datetime]:
-    return Column("created", Moment, nullable=False, default=lambda: datetime.now(UTC).replace(tzinfo=None))
+    return Column("created", Moment, nullable=False, default=now)
 
 
 def _case() -> Column[int]:
@@ -75,6 +88,7 @@ cases = Table(
     metadata,
     _id(),
     Column("name", String, nullable=False, unique=True),
+    Column("folded", String, nullable=False, unique=True),  # the name, with letter case folded
     Column("patient", String, nullable=False, index=True),
     Column("scan", String, nullable=False),
     Column("fingerprint", String, nullable=False, unique=True),
@@ -153,9 +167,12 @@ jobs = Table(
     Column("request", JSON, nullable=False),
     Column("snapshot", String, nullable=False),
     Column("last_revision", Integer, nullable=False),  # no model can have seen a later one
+    Column("slices", Integer, nullable=False),  # that people had labelled for training by then
+    Column("seconds", Float, nullable=False),  # that they had spent in the editor by then
     Column("state", String, nullable=False),
     Column("error", String),
     Column("result", JSON),
+    Column("ended", Moment),
     _created(),
 )
 
@@ -168,6 +185,18 @@ models = Table(
     Column("snapshot", String, nullable=False),
     Column("content", String, nullable=False),  # the model file, in the store
     Column("patients", JSON, nullable=False),  # whose voxels trained this version itself
+    Column("predictions", String),  # of the validation cases, in the store
+    _created(),
+)
+
+promotions = Table(  # every move of the champion's alias
+    "promotions",
+    metadata,
+    _id(),
+    Column("version", ForeignKey("models.version"), nullable=False),
+    Column("back_to", Integer),  # where rolling it back leads
+    Column("newest", Integer, nullable=False),  # the newest version at the time
+    Column("author", String),  # none: a job, by its validation score
     _created(),
 )
 
@@ -177,11 +206,71 @@ queue = Table(
     _id(),
     _case(),
     Column("box", JSON, nullable=False),
+    Column("kind", String, nullable=False),
     Column("reason", String, nullable=False),
-    Column("blind", Boolean, nullable=False),
     Column("job", ForeignKey("jobs.id")),
-    Column("state", String, nullable=False, default="open", index=True),
-    Column("revision", ForeignKey("revisions.id")),  # once done, its answer; before, the save that raised a dispute
+    Column("state", String, nullable=False, default="open"),
+    Column("cause", ForeignKey("revisions.id"), index=True),  # the save that is disputed, or wants a second reader
+    Column("answer", ForeignKey("revisions.id"), index=True),
+    Column("holder", String, index=True),
+    Column("held_until", Moment),
     _created(),
+    Index("ix_queue_waiting", "state", "kind"),
+    CheckConstraint("kind IN ('label', 'dispute', 'second')", name="kind"),
     CheckConstraint("state IN ('open', 'done', 'skipped', 'replaced')", name="state"),
 )
+
+skips = Table(
+    "skips",
+    metadata,
+    Column("item", ForeignKey("queue.id"), primary_key=True),
+    Column("author", String, primary_key=True),
+    Column("seconds", Float, nullable=False),
+    _created(),
+)
+
+flags = Table(
+    "flags",
+    metadata,
+    _id(),
+    Column("key", String, nullable=False, unique=True),
+    _case(),
+    Column("box", JSON, nullable=False),
+    Column("author", String, nullable=False),
+    Column("comment", String, nullable=False),
+    Column("resolved_by", String),
+    _created(),
+)
+
+users = Table(
+    "users",
+    metadata,
+    Column("name", String, primary_key=True),
+    Column("role", String, nullable=False),
+    Column("token", String, unique=True),  # its SHA-256; none once it is revoked
+    _created(),
+    CheckConstraint("role IN ('reviewer', 'admin')", name="role"),
+)
+
+tallies = Table(  # follows from a case's revisions, and is kept so that counting reads none of them
+    "tallies",
+    metadata,
+    Column("case_id", ForeignKey("cases.id"), primary_key=True),
+    Column("manual", Integer, nullable=False),
+    Column("corrected", Integer, nullable=False),
+    Column("pseudo", Integer, nullable=False),
+    Column("unlabelled", Integer, nullable=False),
+    Column("seconds", Float, nullable=False),
+)
+
+
+def _latest(*conditions: ColumnElement[bool]) -> ColumnElement[bool]:
+    latest = select(exclusions.c.excluded).where(*conditions).order_by(exclusions.c.id.desc()).limit(1)
+    return func.coalesce(latest.scalar_subquery(), false())
+
+
+CASES_WITH_ROLES = cases.outerjoin(
+    assignments, (assignments.c.patient == cases.c.patient) & (assignments.c.split == PROJECT_SPLIT)
+)
+CASE_EXCLUDED = _latest(exclusions.c.case_id == cases.c.id, exclusions.c.revision.is_(None))
+REVISION_EXCLUDED = _latest(exclusions.c.revision == revisions.c.id)

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, insert, select, update
 from antrum.config import Settings
 from antrum.errors import AntrumError
 from antrum.imaging.box import Box
-from antrum.ledger import cases, jobs, revisions, splits, structures
+from antrum.ledger import cases, jobs, queue, revisions, splits, structures
 from antrum.ledger.masks import Origin, compose
 from antrum.ledger.records import Case, Revision, Role, Snapshot, SnapshotCase
 from antrum.ledger.schema import held_out_slices
@@ -20,6 +20,7 @@ from antrum.store import Store
 FEWEST_SLICES_TO_HOLD_ONE_OUT = 3
 
 _SNAPSHOT = TypeAdapter(Snapshot)
+_Histories = dict[int, list[Revision]]
 _Slice = tuple[int, Box]
 """A case's id and a box."""
 
@@ -32,9 +33,14 @@ def load(store: Store, digest: str) -> Snapshot:
     return _SNAPSHOT.validate_json(store.get_bytes(digest))
 
 
+def trusted(db: Connection, settings: Settings) -> dict[int, list[Revision]]:
+    """By case id, the revisions that may train or score a model."""
+    return revisions.by_people(db, twice_read=settings.require_second_reader)
+
+
 def take(db: Connection, store: Store, settings: Settings) -> Snapshot:
     """Reserve patients, or else slices, to validate on, and return the project as it then stands."""
-    masks, known = revisions.by_people(db), cases.listed(db)
+    masks, known = trusted(db, settings), cases.listed(db)
     if not known:
         raise AntrumError("the project has no scans. Add some with `antrum import PATH --labels PATH`.")
     labelled = {case.patient for case in known if case.id in masks}
@@ -43,6 +49,11 @@ def take(db: Connection, store: Store, settings: Settings) -> Snapshot:
     known = cases.listed(db)
     training = [case for case in known if case.role == "train" and case.id in masks]
     taught = _structures_drawn(store, [masks[case.id] for case in training], set(structures.listed(db)))
+    if not taught and settings.require_second_reader and (unread := queue.count(db, ["second"])):
+        raise AntrumError(
+            f"there is nothing to learn from until a second reader has seen some of the {unread} saves that wait for "
+            "one. Add one with `antrum user add NAME`, or turn require_second_reader off in antrum.yaml."
+        )
     if not taught:
         raise AntrumError(
             "no training patient has a mask with a structure drawn in it, so there is nothing to learn from. "
@@ -52,13 +63,13 @@ def take(db: Connection, store: Store, settings: Settings) -> Snapshot:
     if _structures_drawn(store, validation, taught) == taught:
         db.execute(update(held_out_slices).values(released=True))
     else:
-        _hold_out_slices(db, store, training, settings.validation_share)
+        _hold_out_slices(db, store, {case.id: masks[case.id] for case in training}, settings.validation_share)
     return replace(current(db, settings), drawn=tuple(sorted(taught)))
 
 
 def current(db: Connection, settings: Settings) -> Snapshot:
     """The project as it stands, with nothing more reserved."""
-    masks, held = revisions.by_people(db), _held_out(db)
+    masks, held = trusted(db, settings), _held_out(db)
 
     def entry(case: Case) -> SnapshotCase:
         own = [] if case.role == "test" else masks.get(case.id, [])
@@ -106,7 +117,7 @@ def _held_out(db: Connection) -> dict[int, list[Box]]:
     return held
 
 
-def _hold_out_slices(db: Connection, store: Store, training: list[Case], share: float) -> None:
+def _hold_out_slices(db: Connection, store: Store, training: _Histories, share: float) -> None:
     """Keep `share` of the labelled slices from training, evenly spread, among those that no model has learnt from.
 
     Slices with and without a structure are drawn apart, so that both misses and false alarms are seen. Every
@@ -133,14 +144,14 @@ def _hold_out_slices(db: Connection, store: Store, training: list[Case], share: 
                 db.execute(insert(held_out_slices).values(case_id=key[0], box=key[1]))
 
 
-def _labelled_slices(db: Connection, store: Store, training: list[Case]) -> tuple[dict[_Slice, set[int]], set[_Slice]]:
+def _labelled_slices(db: Connection, store: Store, training: _Histories) -> tuple[dict[_Slice, set[int]], set[_Slice]]:
     """The structures on each slice that people labelled, and the slices whose labels no job has been given."""
     trained_up_to = jobs.last_trained_revision(db)
     drawn, fresh = {}, set()
-    for case in training:
-        history = [revision for revision in revisions.of_case(db, case) if revision.source != "pseudo"]
-        old = {part.box for revision in history if revision.id <= trained_up_to for part in revision.parts}
-        for whole in {part.box for revision in history if not revision.excluded for part in revision.parts}:
+    for case in (case for case in cases.listed(db) if case.id in training):
+        history, ever = training[case.id], (r for r in revisions.of_case(db, case) if r.source != "pseudo")
+        old = {part.box for revision in ever if revision.id <= trained_up_to for part in revision.parts}
+        for whole in {part.box for revision in history for part in revision.parts}:
             labels = _undisputed(store, history, whole)
             for box in whole.cuts():
                 drawn[case.id, box] = _values(labels[box.inside(whole)])

@@ -7,10 +7,9 @@ from math import ceil, floor
 from sqlalchemy import Connection, insert, select
 
 from antrum.errors import AntrumError
-from antrum.ledger.cases import PROJECT_SPLIT
 from antrum.ledger.names import checked_name
 from antrum.ledger.records import Role
-from antrum.ledger.schema import assignments
+from antrum.ledger.schema import PROJECT_SPLIT, assignments
 
 MOST_OF_THE_POOL = 1 / 3
 """Each reserved role takes at most this share of the unlabelled patients, so that some are left to learn from."""

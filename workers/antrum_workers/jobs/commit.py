@@ -2,13 +2,13 @@
 
 from pydantic import TypeAdapter
 
-from antrum.evaluation import Evaluation, validation_cases
+from antrum.evaluation import PREDICTIONS, Evaluation, validation_cases
 from antrum.ledger import cases, jobs, models, queue, revisions, snapshots
 from antrum.queueing import choose
 from antrum.services import Services
 from antrum.training import Outcome
 from antrum_workers.jobs.messages import Manifest
-from antrum_workers.jobs.register import crown, register
+from antrum_workers.jobs.register import register
 
 
 def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
@@ -21,7 +21,7 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
     with services.ledger.read() as db:
         unknown = models.ancestry(db, parent).unknown if parent else bool(start and start.unknown)
     version = register(services, job, manifest, validation, unknown_ancestry=unknown)
-    champion, verdict = _judge(version, services.registry.champion(), manifest)
+    champion, verdict = _judge(version, reigning := services.registry.champion(), manifest)
     picks = []
     if job.kind == "round":
         scores = {case: (mask.axis, mask.scores) for case, mask in manifest.pseudo.items()}
@@ -44,17 +44,22 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
         queued_reserved=sum(pick.case.role != "train" for pick in picks),
         unknown_ancestry=unknown,
     )
+    predictions = services.store.put_bytes(PREDICTIONS.dump_json(manifest.predictions))
     with services.ledger.write() as db:
         patients = tuple(sorted({*manifest.patients, *(start.patients if start and not parent else ())}))
-        models.add(db, models.Model(version, job.id, parent, manifest.snapshot, manifest.model, patients))
+        made = manifest.snapshot, manifest.model, patients, predictions
+        models.add(db, models.Model(version, job.id, parent, *made))
         for case in cases.listed(db, with_excluded=True):
             if mask := manifest.pseudo.get(case.id):
-                revisions.add_pseudo(db, case, mask.labels, structures=manifest.structures, model=version)
+                revisions.add_pseudo(
+                    db, case, mask.labels, structures=manifest.structures, model=version, doubt=mask.doubt
+                )
         if job.kind == "round":
             queue.refill(db, picks, job.id)
         jobs.end(db, job.id, "finished", result=TypeAdapter(Outcome).dump_python(outcome, mode="json"))
         if champion == version:
-            crown(services, version)  # last, so that if MLflow fails nothing is recorded and a second try does all
+            models.record_promotion(db, version, None if reigning == version else reigning)
+            services.registry.crown(version)  # last: if MLflow fails, nothing is recorded and a second try does all
 
 
 def _judge(version: int, champion: int | None, manifest: Manifest) -> tuple[int, str]:

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from antrum.evaluation import Row
+from antrum.evaluation import Prediction, Row
 from antrum.experiments.protocol import ZeroShot
 from antrum.recipes import Recipe
 
@@ -46,6 +46,8 @@ class FoldOrder(Order, frozen=True):
 class PseudoMask(BaseModel, frozen=True):
     labels: str
     """Its digest in the store."""
+    doubt: str | None = None
+    """The same of each voxel's entropy."""
     axis: int
     scores: list[float]
     """How unsure the model was of each slice on `axis`. Empty for a validation patient."""
@@ -67,6 +69,7 @@ class Manifest(BaseModel, frozen=True):
     """The order's snapshot, with the pseudo masks that were trained on added."""
     patients: list[str]
     validation: list[Row]
+    predictions: list[Prediction]
     rival: int | None
     """The version that was champion when the job began."""
     duel: tuple[float, float] | None

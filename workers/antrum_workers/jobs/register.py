@@ -9,7 +9,7 @@ from antrum.evaluation import Evaluation
 from antrum.experiments.search import Trial
 from antrum.ledger.jobs import Job
 from antrum.recipes import Recipe, worded
-from antrum.registry import CHAMPION, LOADER
+from antrum.registry import LOADER
 from antrum.services import Services
 from antrum_workers.jobs.messages import Manifest
 
@@ -90,8 +90,3 @@ def _experiment(services: Services, client: "MlflowClient") -> str:
     name = services.settings.name
     found = client.get_experiment_by_name(name)
     return str(found.experiment_id) if found else client.create_experiment(name, services.registry.artifact_root)
-
-
-def crown(services: Services, version: int) -> None:
-    with services.registry.client() as client:
-        client.set_registered_model_alias(services.settings.name, CHAMPION, str(version))

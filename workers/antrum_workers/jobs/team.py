@@ -1,5 +1,6 @@
 """A job's workers as one of them sees them: who does what, and who reports."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -18,6 +19,7 @@ Result = TypeVar("Result")
 
 TELL_SECONDS = 0.3
 """Within a phase. Each note is a write to the store."""
+LOG_SECONDS = 15
 
 
 class Team:
@@ -28,11 +30,15 @@ class Team:
         )
         self.plan: str | None = None
         self._told = "", 0.0
+        self._logged = 0.0
 
     def tell(self, progress: Progress) -> None:
         phase, when = self._told
         if self.rank == 0 and (progress.phase != phase or time.monotonic() - when >= TELL_SECONDS):
             self._told = progress.phase, time.monotonic()
+            if progress.phase != phase or time.monotonic() - self._logged >= LOG_SECONDS:
+                self._logged = time.monotonic()
+                sys.stderr.write(f"{time.strftime('%X')} {progress}\n")
             self._store.post(self._job, "progress", vars(replace(progress, plan=self.plan)))
 
     def each(self, phase: str, items: Sequence[Item], seconds: float = inf) -> Iterator[Item]:
@@ -50,7 +56,12 @@ class Team:
     ) -> list[Result]:
         """`task` of the items, in order, with the work split among the workers. Each of them must call this."""
         numbers = range(self.rank, len(items), self.size)
-        shares = [[(number, task(items[number])) for number in self.each(phase, numbers, seconds)]] * self.size
-        if self.size > 1:
-            distributed.all_gather_object(shares, shares[0])
+        shares = self.gathered([(number, task(items[number])) for number in self.each(phase, numbers, seconds)])
         return [result for _, result in sorted(chain(*shares), key=itemgetter(0))]
+
+    def gathered(self, own: Result) -> list[Result]:
+        """Every worker's `own`, by rank. Each of them must call this."""
+        shares = [own] * self.size
+        if self.size > 1:
+            distributed.all_gather_object(shares, own)
+        return shares

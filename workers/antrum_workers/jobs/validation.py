@@ -1,12 +1,13 @@
 """Choosing a model's post-processing, and scoring it, on the validation masks."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import zstandard
 
 from antrum import evaluation
-from antrum.evaluation import Row
+from antrum.evaluation import Prediction, Row
 from antrum.ledger.records import SnapshotCase
 from antrum.store import Store
 from antrum_workers.inference.cleaning import PAPER, Tally, best_cleaning, clean
@@ -22,6 +23,7 @@ class Validation:
     def __init__(self, team: Team, store: Store, entries: Sequence[SnapshotCase], model: Model) -> None:
         self._team, self._store, self._entries, self._model = team, store, entries, model
         self._raw: dict[int, bytes] = {}
+        self._kept: list[Prediction] = []
 
     def tune(self, post_processing: str) -> None:
         """Choose the model's post-processing, unless a recipe names it."""
@@ -48,16 +50,23 @@ class Validation:
             model.cleaning = dict.fromkeys(model.structures if post_processing == "paper" else (), PAPER)
 
     def score(
-        self, names: dict[int, str], rival: tuple[int, Model] | None
+        self, names: dict[int, str], rival: tuple[int, Model] | None, *, keep: bool = False
     ) -> tuple[list[Row], tuple[float, float] | None]:
-        """The model's scores, and its Dice beside a version's on the masks that were not accepted unchanged from it."""
-        other = rival and Predictor(rival[1])
+        """The model's scores, and its Dice beside a version's on the masks that were not accepted unchanged from it.
+
+        With `keep`, its masks are stored for `predictions`.
+        """
+        other, kept = rival and Predictor(rival[1]), self._kept
 
         def scores(entry: SnapshotCase) -> tuple[list[Row], ...]:
             geometry, raw = self._store.get_geometry(entry.case.scan), zstandard.decompress(self._raw[entry.case.id])
             labels = np.frombuffer(raw, np.uint8).reshape(entry.case.shape).copy()
             clean(labels, self._model.cleaning, geometry.voxel_volume)
-            pairs = [(evaluation.reference(self._store, entry), labels)]
+            pairs = [(truth := evaluation.reference(self._store, entry), labels)]
+            if keep:
+                axis = geometry.orientation.axes[self._model.plan.plane]
+                worst = evaluation.worst_slices(truth, labels, geometry, axis, self._model.structures)
+                kept.append(Prediction(entry.case.name, self._store.put_array(labels), entry.held_out, worst))
             if rival and other:
                 fair = evaluation.reference(self._store, entry, [rival[0]])
                 pairs += [(fair, labels), (fair, other.segment(self._store.get_scan(entry.case.scan)))]
@@ -66,3 +75,7 @@ class Validation:
         by_case = self._team.shared("validating", scores, self._entries)
         own, *duel = ([row for case in by_case for row in case[n]] for n in range(3 if rival else 1))
         return own, evaluation.compare(*duel) if duel else None
+
+    def predictions(self) -> list[Prediction]:
+        """Those of all the workers, each of which must call this."""
+        return list(chain(*self._team.gathered(self._kept)))

@@ -32,6 +32,8 @@ POOL_SHARE = 0.5
 LEAST_POOL_MINUTES = 1.0
 TEACHING_SHARE = 0.3
 """Of the pool's time. The rest is for the masks that people review."""
+DOUBT_BITS = 0b11100000
+"""Eight levels of uncertainty are enough to show, and take a fraction of the space."""
 
 
 def work(order: Order, device: torch.device) -> None:
@@ -61,7 +63,8 @@ class Worker(Fitting):
         validation = Validation(self.team, self.store, self.validation, model)
         validation.tune(self.order.recipe.post_processing)
         champion = self.order.champion
-        rows, duel = validation.score(self.snapshot.structures, champion and (champion[0], self.model(champion[1])))
+        rival = champion and (champion[0], self.model(champion[1]))
+        rows, duel = validation.score(self.snapshot.structures, rival, keep=True)
         pseudo = self._pseudo_label("scoring slices for review", model, pool, for_review=True)
         self.team.tell(Progress("registering the model"))
         if self.team.rank == 0:
@@ -77,6 +80,7 @@ class Worker(Fitting):
             snapshot=snapshots.save(self.store, self.snapshot),
             patients=sorted({entry.case.patient for entry in self.snapshot.with_role("train") if entry.revisions}),
             validation=rows,
+            predictions=validation.predictions(),
             rival=champion[0] if champion else None,
             duel=duel,
             pool=len(pool),
@@ -131,10 +135,12 @@ class Worker(Fitting):
 
         def label(entry: SnapshotCase) -> tuple[int, PseudoMask]:
             scan = self.store.get_scan(entry.case.scan)
-            doubt = np.zeros(entry.case.shape, np.uint8) if for_review and entry.case.role == "train" else None
+            doubt = np.zeros(entry.case.shape, np.uint8) if for_review else None
             labels, axis = predictor.segment(scan, doubt), scan.geometry.orientation.axes[model.plan.plane]
-            scores = [] if doubt is None else slice_scores(doubt, labels, axis).round(4).tolist()
-            return entry.case.id, PseudoMask(labels=self.store.put_array(labels), axis=axis, scores=scores)
+            scored = doubt is not None and entry.case.role == "train"
+            scores = slice_scores(doubt, labels, axis).round(4).tolist() if doubt is not None and scored else []
+            shown = None if doubt is None else self.store.put_array(np.bitwise_and(doubt, DOUBT_BITS, out=doubt))
+            return entry.case.id, PseudoMask(labels=self.store.put_array(labels), doubt=shown, axis=axis, scores=scores)
 
         seconds = self.pool_seconds * (1 - TEACHING_SHARE if for_review else TEACHING_SHARE)
         return dict(self.team.shared(phase, label, entries, seconds))

@@ -3,33 +3,27 @@
 from pathlib import Path
 
 import numpy as np
-from skimage.measure import marching_cubes
 
 from antrum.errors import AntrumError
-from antrum.imaging.box import Box
+from antrum.imaging.meshes import mesh
 from antrum.imaging.sources import Segmentation
 
 HEADER = b"Antrum SPACE=LPS".ljust(80)
 TRIANGLE = np.dtype([("normal", "<f4", 3), ("corners", "<f4", (3, 3)), ("attribute", "<u2")])
-LEVEL = 0.499
-"""At exactly one half, voxels that touch by an edge give a surface that is pinched there."""
 FACES_AT_ONCE = 2**16
 
 
 def write_mask(segmentation: Segmentation, stem: Path) -> None:
-    """A folder with a closed mesh for each structure that is present. It passes halfway between voxels' centres."""
+    """A folder with a closed mesh for each structure that is present."""
     if segmentation.covered is not None:
         raise AntrumError(
             "a mesh needs every slice, and only some are labelled. Add --pseudo, or choose another format."
         )
-    geometry = segmentation.mask.geometry
     stem.mkdir()
     for value, name in segmentation.structures.items():
-        if (box := Box.around(mask := segmentation.mask.voxels == value)) is None:
+        if (found := mesh(segmentation.mask.voxels == value, segmentation.mask.geometry)) is None:
             continue
-        vertices, faces, _, _ = marching_cubes(np.pad(mask[box.slices], 1), LEVEL, gradient_direction="ascent")
-        points = geometry.points(vertices + box.start - 1).astype(np.float32)
-        faces = faces if np.linalg.det(geometry.steps) > 0 else faces[:, ::-1]
+        points, faces = found
         with (stem / f"{name}.stl").open("wb") as file:
             file.write(HEADER + len(faces).to_bytes(4, "little"))
             for first in range(0, len(faces), FACES_AT_ONCE):
