@@ -1,4 +1,4 @@
-"""Every other operation of the command, of Python and of MLflow, on the trained projects of the parts `accuracy` and `walls`."""
+"""Every other operation of the command, Python and MLflow, on the projects that `accuracy` and `walls` trained."""
 
 import shutil
 import sys
