@@ -88,9 +88,9 @@ def _progress(status: overview.Status) -> None:
                 "type": "quantitative",
                 "title": title,
                 "scale": {"zero": True},
-                "axis": {"format": ",~r"},
+                "axis": {"format": ",~r", "tickCount": 6},
             },
-            "y": {"field": "Dice", "type": "quantitative", "scale": {"zero": False}},
+            "y": {"field": "Dice", "type": "quantitative", "scale": {"zero": False}, "axis": {"format": ".3~f"}},
             "order": {"field": "version"},
             "tooltip": [{"field": "version"}, {"field": "Dice", "format": ".3f"}, {"field": field, "format": ",.4~r"}],
         }
