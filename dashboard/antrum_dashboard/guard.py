@@ -26,7 +26,10 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 
-NO_KEY = "Open your personal link, or the one that `antrum review` printed when it last started."
+NO_KEY = (
+    "Open your personal link, or the one that `antrum review` printed when it last started. "
+    "If yours has been revoked, ask an admin for a new one."
+)
 # A browser keeps a strict cookie back from a link that is followed from another site, as in web mail.
 NO_KEY_PAGE = f"""<!doctype html><title>Antrum</title>
 <body style="font: 17px sans-serif; margin: 20vh auto; max-width: 34em">
@@ -98,7 +101,7 @@ class Guard:
         if offered := request.query_params.get("token"):  # a dead link must not open as whoever was here before
             if access.holder(offered):
                 return self._welcome(request, offered)
-            return PlainTextResponse(f"This link has been revoked, or is from an earlier start. {NO_KEY}", 401)
+            return PlainTextResponse("This link has been revoked, or is from an earlier start. Ask for a new one.", 401)
         request.scope["user"] = access.holder(request.cookies.get(access.cookie))
         if request.user is None:
             is_page = request.headers.get("sec-fetch-dest") == "document"

@@ -168,6 +168,9 @@ def test_a_contour_fills_a_cut_erases_and_an_island_goes_whole(clinic, open_edit
     editor.click((4, 5), (4, 0))
     editor.press("Enter")
     editor.click((12, 12), (12, 15), (15, 15))
+    for key in ("s", "ArrowUp"):
+        editor.press(key)
+        expect(editor["message"]).to_contain_text("A contour is open")
     editor.press("Escape", "8")
     editor.stroke((1, 1), (1, 2), (2, 2), (2, 1), (1, 1))
     editor.press("6")

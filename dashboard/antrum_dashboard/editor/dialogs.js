@@ -35,6 +35,9 @@ export const keyLabel = (key) =>
 export class Dialogs {
   constructor(find) {
     this.find = find;
+    find("confirm").onkeydown = ({ key, target }) => {
+      if (key === "Enter" && target === find("confirm")) find("confirm-yes").click(); // after a click beside its buttons
+    };
     find("comment").onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();

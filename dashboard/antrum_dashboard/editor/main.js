@@ -4,7 +4,7 @@ import { commands, keyName } from "./commands.js";
 import { Dialogs, keyLabel } from "./dialogs.js";
 import { element, follow, write } from "./dom.js";
 import { Panel } from "./panel.js";
-import { Pointer } from "./pointer.js";
+import { OPEN_CONTOUR, Pointer } from "./pointer.js";
 import { Session } from "./session.js";
 import { Stage } from "./stage.js";
 import { Toolbox } from "./toolbox.js";
@@ -48,6 +48,7 @@ function start(find, setting, signal) {
     cancelAnimationFrame(frame);
     frame = 0;
     if (signal.aborted) return;
+    if (!pointer.contour && session.message.text === OPEN_CONTOUR) session.say("");
     panel.update();
     stage.update();
     toolbox.update();
@@ -73,14 +74,9 @@ function start(find, setting, signal) {
 
   function perform(command) {
     if (session.busy) return;
-    if (!command.looks) finish();
+    if (!command.looks && (pointer.release(), pointer.insists())) return;
     if (possible(command)) Promise.resolve(command.run()).then(soon);
     update();
-  }
-
-  function finish() {
-    pointer.release();
-    pointer.closeContour();
   }
 
   for (const [button, command] of buttons) {
@@ -114,7 +110,8 @@ function start(find, setting, signal) {
   }
 
   function leave() {
-    finish();
+    pointer.release();
+    pointer.closeContour();
     session.sitting.keep();
     const { work } = session.place ?? {};
     for (const draft of work?.drafts.values() ?? []) work.keep(draft);

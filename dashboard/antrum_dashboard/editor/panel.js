@@ -102,7 +102,7 @@ export class Panel {
     const [most, ...others] = originsOf(drawing);
     const { origins } = drawing.shown;
     const also = (most === "disputed" ? ["disputed"] : others).map(
-      (origin) => ` ${count(origins[origin], "voxel")} ${origin}.`,
+      (origin) => ` ${count(origins[origin], "voxel")} ${origins[origin] > 1 ? "are" : "is"} ${origin}.`,
     );
     const boxed = drawing.block.rows * drawing.block.columns < drawing.labels.length;
     badge(find("state"), drawing);
@@ -118,6 +118,7 @@ export class Panel {
 
   #listDrafts(place) {
     const others = [...place.work.drafts.values()].filter((draft) => keyOf(draft) !== keyOf(place.through()));
+    others.sort((a, b) => a.plane - b.plane || place.scan.number(a) - place.scan.number(b));
     this.find("unsaved").hidden = !others.length;
     const chip = (draft) =>
       element(

@@ -8,6 +8,7 @@ const [LEFT, MIDDLE, RIGHT, PEN_ERASER] = [0, 1, 2, 5];
 const WHEEL = { line: 33, notch: 40, toDouble: 300 }; // in pixels
 const DRAG_TO_DOUBLE = 200;
 const CLOSING_PIXELS = 8;
+export const OPEN_CONTOUR = "A contour is open. Close it with Enter, or drop it with Esc.";
 
 export class Pointer {
   /** The main canvas's point under the pointer, or null. */
@@ -53,6 +54,14 @@ export class Pointer {
       contour.on.work.settle(contour.on.drawing);
     }
     if (contour) this.changed();
+  }
+
+  /** Whether a contour must first be closed or dropped, which the page then says. One of under three points just goes. */
+  insists() {
+    if (this.contour?.points.length >= 3) this.session.say(OPEN_CONTOUR, true);
+    else this.contour = null;
+    this.changed();
+    return Boolean(this.contour);
   }
 
   /** Show the brush or the contour, and the value under the pointer. */
@@ -114,9 +123,8 @@ export class Pointer {
     } else if (Math.abs((this.#rolled += pixels)) >= WHEEL.notch && !this.#drag && !this.session.busy) {
       const steps = -Math.sign(this.#rolled);
       this.#rolled = 0;
-      if (!event.shiftKey) this.closeContour();
       if (event.shiftKey) this.tools.resize(steps);
-      else this.session.place?.step(steps, view.scene.slice.plane);
+      else if (!this.insists()) this.session.place?.step(steps, view.scene.slice.plane);
     }
     this.changed();
   }
@@ -124,7 +132,7 @@ export class Pointer {
   /** A side view only moves the crosshair, so that nothing is ever drawn on a slice that is not the open one. */
   #aiming(view, point) {
     const move = (to) => this.session.place.aim(view.scene.slice.plane, view.camera.toCell(to));
-    this.closeContour();
+    if (this.insists()) return null;
     view.held = true;
     move(point);
     this.changed();

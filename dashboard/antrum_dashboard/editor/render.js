@@ -33,7 +33,7 @@ function colouring({ slice: { values, columns }, labels, colours, block, doubt, 
   const gain = 255 / (high - low || 1);
   const tint = tools.hidden || other ? 0 : TINT[tools.overlay];
   const [bottom, right] = [block.row + block.rows, block.column + block.columns];
-  const [least, most] = tools.previewing ? tools.range : [1, 0];
+  const [least, most] = tools.previewing ? tools.range.toSorted((a, b) => a - b) : [1, 0];
   return (row, column) => {
     const voxel = row * columns + column;
     const outside = row < block.row || row >= bottom || column < block.column || column >= right;

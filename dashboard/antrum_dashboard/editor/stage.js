@@ -6,11 +6,11 @@ import { View } from "./view.js";
 const MOST_VERSIONS = 4;
 
 export const STATES = {
-  blind: ["Draw blind", "No model's mask is shown, so that this slice can score models fairly."],
+  blind: ["Draw blind", "No model's mask is shown, so that this slice scores models fairly. Draw every structure."],
   pseudo: ["Pseudo", "A model drew this mask. Nobody has checked it."],
   manual: ["Manual", "A person drew this mask from scratch."],
   corrected: ["Corrected", "A person has corrected or accepted this mask."],
-  unlabelled: ["Unlabelled", "There is no mask yet. Draw it from scratch."],
+  unlabelled: ["Unlabelled", "Draw every structure: what you leave blank is saved as background."],
   disputed: ["Disputed", "Two people's masks differ here."],
 };
 
@@ -66,6 +66,7 @@ export class Stage {
     }
     if (!place) return;
     main.root.classList.toggle("stale", !drawing && (main.scene?.scan.name !== scan.name || Boolean(scan.error)));
+    main.root.classList.toggle("late", !drawing);
     place.sides.forEach((side, n) => this.#showSide(this.sides[n], side, n));
     const versions = drawing ? this.versions.map(({ revision }) => revision) : [];
     place.fetch([tools.doubt && scan.doubted && "doubt", tools.compared, ...versions].filter(Boolean));
@@ -92,6 +93,7 @@ export class Stage {
     write(this.find(`side-${n}-title`), place.scan.title(side));
     const outdated = view.scene?.scan.name !== place.scan.name || view.scene.slice.plane !== side.plane;
     view.root.classList.toggle("stale", !slice && outdated);
+    view.root.classList.toggle("late", !slice);
     if (!slice) return;
     view.set(this.#scene(slice));
     if (!view.held) {

@@ -11,7 +11,7 @@ export class Tools {
   size = 3;
   structure = null;
   locked = false;
-  /** Whether tools keep to the values from `range[0]` to `range[1]`. */
+  /** Whether tools keep to the values between the two of `range`. */
   limited = false;
   range = BONE_HU;
   /** Whether the range is being set, and is therefore shown. */
@@ -54,7 +54,7 @@ export class Tools {
   }
 
   admits(value) {
-    return !this.limited || (value >= this.range[0] && value <= this.range[1]);
+    return !this.limited || (value >= Math.min(...this.range) && value <= Math.max(...this.range));
   }
 
   /** Whether a voxel with this label may be written over. */

@@ -95,6 +95,6 @@ def surface(visit: Visit, version: int) -> None:
         return
     axes = {f"{axis}axis": {"title": title} for axis, title in zip("xyz", ("R to L", "A to P", "I to S"), strict=True)}
     scene = axes | {"aspectmode": "data", "camera": {"eye": {"x": 0.8, "y": -1.9, "z": 0.5}}}
-    figure.update_layout(scene=scene, height=520, margin=dict.fromkeys("lrtb", 0))
+    figure.update_layout(scene=scene, height=420, margin=dict.fromkeys("lrtb", 0))
     st.plotly_chart(figure, config={"displaylogo": False})
     ui.text("The model's mask, in mm. Drag to turn it, and click a name to hide a structure.")
