@@ -19,6 +19,7 @@ PARTS = (
     "reviewing",
     "searching",
     "studies",
+    "efficiency",
 )
 
 

@@ -1,16 +1,16 @@
 """The `antrum` command in a subprocess, small phantom projects, and jobs with no Ray."""
 
 import os
+import pkgutil
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from types import SimpleNamespace
-from unittest import mock
 
 import psutil
 
-from antrum import Project
+from antrum import AntrumError, Project
 from antrum.cluster import SETTINGS_VARIABLE
 from antrum.config import Settings
 from antrum.ledger import jobs
@@ -62,17 +62,22 @@ def with_mark(mark):
     return os.environ | {MARK: mark}
 
 
-def _study_here(store, job, study):
-    import torch
+class TasksHere:
+    """In place of Ray's tasks."""
 
-    from antrum_workers.jobs import fold
-    from antrum_workers.jobs.study import Conductor
+    at_once = 1
 
-    def launch(orders, done):
+    def __init__(self, _):
+        import torch
+
+        self.threads, self._device = torch.get_num_threads(), torch.device("cpu")
+
+    def run(self, work, orders, tick=None):
         for number, order in enumerate(orders):
-            done(number, fold.run_fold(order, torch.device("cpu")))
-
-    return Conductor(store, job, study, torch.get_num_threads(), launch).run()
+            try:
+                yield number, pkgutil.resolve_name(work)(order, self._device)
+            except AntrumError as error:
+                yield number, error
 
 
 @contextmanager
@@ -80,17 +85,17 @@ def run_here(_, job_id, variables):
     """In place of `PrivateRay.run`: the driver's and the worker's own code, in this process."""
     import torch
 
-    from antrum_workers.jobs.__main__ import experiment, order_for
+    from antrum_workers.jobs.__main__ import experiment
     from antrum_workers.jobs.commit import commit
     from antrum_workers.jobs.messages import Manifest
+    from antrum_workers.jobs.orders import order_for
     from antrum_workers.jobs.worker import work
 
     services = Services(Settings.model_validate_json(variables[SETTINGS_VARIABLE]))
     with services.ledger.read() as db:
         job = jobs.find(db, job_id)
-    if job.kind == "study":
-        with mock.patch("antrum_workers.jobs.study.run", _study_here):
-            experiment(services, job)
+    if job.kind not in ("train", "round"):
+        experiment(services, job, TasksHere)
     else:
         services.registry.connect()
         work(order_for(services, job, torch.get_num_threads()), torch.device("cpu"))

@@ -11,6 +11,7 @@ import SimpleITK as sitk
 import making
 
 COMMANDS = "init import export train round review segment evaluate status history whois exclude structures demo"
+COMMANDS += " suggest audit simulate"
 
 
 @pytest.fixture

@@ -107,7 +107,7 @@ def test_masks_accepted_unchanged_from_a_rival_do_not_judge_it(project, case):
 
 
 def test_two_models_are_compared_over_the_same_rows():
-    assert compare([row("a", 0.8)], [row("a", 0.8), row("a", 0, "septum")]) == pytest.approx((0.9, 0.4))
+    assert compare([row("a", 0.8)], [row("a", 0.8), row("a", 0, "septum")])[:2] == pytest.approx((0.9, 0.4))
 
 
 def test_nothing_to_score_gives_no_score():

@@ -6,8 +6,10 @@ import pytest
 import making
 from antrum.imaging.geometry import Geometry
 from antrum.ledger import queue
-from antrum.queueing import choose, turns
+from antrum.queueing import choose, exhausted, turns
 from antrum.recipes import Recipe
+from antrum.selection.ranges import region
+from antrum.selection.tiles import Tiling
 from making import SHAPE, cut
 
 
@@ -15,9 +17,44 @@ def cohort(project, **counts):
     return [making.case(project, f"{role}{n}", role=role) for role, count in counts.items() for n in range(count)]
 
 
-def picks(project, cases, doubt=None, plane=0, wanted=(1, 2), **recipe):
-    doubt = np.linspace(0.1, 0.9, SHAPE[0]) if doubt is None else doubt
-    return choose(project, {case.id: (0, doubt) for case in cases}, wanted, plane, Recipe(**recipe), seed=1)
+def chosen(project, cases, doubt=None, plane=0, wanted=(1, 2), **settings):
+    recipe, doubt = Recipe(selection="entropy", **settings), np.linspace(0.1, 0.9, SHAPE[0]) if doubt is None else doubt
+    entropy = np.broadcast_to(np.uint8(255 * doubt)[:, None, None], SHAPE)
+    tiling = Tiling(making.grid(), region(making.grid(), recipe.within), [0], recipe.unit, 3)
+    measures = tiling.measured(np.ones(SHAPE, np.uint8), entropy, wanted)
+    return choose(project, {case.id: measures for case in cases}, dict.fromkeys(wanted, ""), plane, recipe, 1)
+
+
+def picks(*arguments, **options):
+    return chosen(*arguments, **options).picks
+
+
+def test_a_whole_scan_comes_as_its_open_slices(project):
+    (case,) = cohort(project, train=1)
+    making.draw_slices(project, case, range(3, 12))
+    assert [pick.box for pick in picks(project, [case], unit="scan", queue_size=1)] == [cut(0), cut(1), cut(2)]
+
+
+def test_a_labelled_box_is_not_offered_again_but_the_rest_of_its_slice_is(project):
+    (case,) = cohort(project, train=1)
+    boxes = [pick.box for pick in picks(project, [case], np.eye(12)[5], unit="box")]
+    making.draw(project, case, 1, box=boxes[0])
+    assert [box.shape for box in boxes] == [(1, 3, 3)] * 4
+    assert [pick.box for pick in picks(project, [case], np.eye(12)[5], unit="box")] == boxes[1:]
+
+
+def test_every_patients_slices_keep_to_the_range(project):
+    found = picks(project, cohort(project, train=2, validation=1, test=1), within="axial 4-6")
+    assert {pick.case.role for pick in found} == {"train", "validation", "test"}
+    assert {pick.box.start[0] for pick in found} <= {4, 5, 6}
+
+
+def test_a_short_queue_says_why(project):
+    cases = cohort(project, train=1)
+    assert chosen(project, cases, queue_size=3).shortfall is None
+    assert chosen(project, cases).shortfall.startswith("Only 6 training slices could be queued")
+    making.draw_slices(project, *cases, range(4))
+    assert chosen(project, cases, within="axial 0-3") == ([], exhausted(Recipe(within="axial 0-3")))
 
 
 def test_the_reserved_patients_get_their_share_evenly_through_the_queue(project):

@@ -204,7 +204,7 @@ def upgrade() -> None:
         sa.Column("holder", sa.String(), nullable=True),
         sa.Column("held_until", sa.DateTime(), nullable=True),
         sa.Column("created", sa.DateTime(), nullable=False),
-        sa.CheckConstraint("kind IN ('label', 'dispute', 'second')", name=op.f("ck_queue_kind")),
+        sa.CheckConstraint("kind IN ('label', 'dispute', 'second', 'audit')", name=op.f("ck_queue_kind")),
         sa.CheckConstraint("state IN ('open', 'done', 'skipped', 'replaced')", name=op.f("ck_queue_state")),
         sa.ForeignKeyConstraint(["answer"], ["revisions.id"], name=op.f("fk_queue_answer")),
         sa.ForeignKeyConstraint(["case_id"], ["cases.id"], name=op.f("fk_queue_case_id")),

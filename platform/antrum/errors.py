@@ -12,6 +12,10 @@ class AntrumError(Exception):
     """A fault in the input or the set-up. The message gives its cause and, where there is one, the remedy."""
 
 
+class Busy(AntrumError):
+    """Another job is running."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> AntrumError:
     """The error for a name that is not among the `known` ones, with the nearest or else a list."""
     names = list(known)

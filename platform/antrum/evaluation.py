@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter
@@ -172,13 +173,23 @@ def worst_slices(
     ]
 
 
-def compare(first: Iterable[Row], second: Iterable[Row]) -> tuple[float, float] | None:
-    """Two models' mean Dice over the same rows. Rightly finding nothing where the other found something scores 1."""
-    dice = [{(row.case, row.structure): row.scores.dice for row in rows} for rows in (first, second)]
+class Duel(NamedTuple):
+    """Two models' mean Dice on the same masks."""
+
+    own: float
+    rival: float
+    interval: tuple[float, float] | None
+    """The 95% interval of the first less the second. None with fewer than three patients."""
+
+
+def compare(first: Iterable[Row], second: Iterable[Row]) -> Duel | None:
+    """Over the same rows. Rightly finding nothing where the other found something scores 1."""
+    dice = [{(row.patient, row.case, row.structure): row.scores.dice for row in rows} for rows in (first, second)]
     if not (keys := sorted(dice[0].keys() | dice[1].keys())):
         return None
-    one, other = (float(np.mean([model.get(key, 1.0) for key in keys])) for model in dice)
-    return one, other
+    one, other = (np.array([model.get(key, 1.0) for key in keys]) for model in dice)
+    bounds = interval((one - other)[:, None], [patient for patient, *_ in keys])
+    return Duel(float(one.mean()), float(other.mean()), None if bounds is None else (bounds.item(0), bounds.item(1)))
 
 
 def _scored_slices(entry: SnapshotCase) -> list[Revision]:

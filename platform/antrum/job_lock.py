@@ -6,7 +6,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from antrum.errors import AntrumError
+from antrum.errors import Busy
 
 FILE = ".job.lock"
 PATIENCE_SECONDS = 0.5
@@ -18,7 +18,7 @@ def only_job(folder: Path, patience: float = PATIENCE_SECONDS) -> Iterator[None]
     try:
         lock = FileLock(folder / FILE).acquire(patience)
     except Timeout:
-        raise AntrumError("another job is running on this project. Wait for it, or stop it with Ctrl-C.") from None
+        raise Busy("another job is running on this project. Wait for it, or stop it with Ctrl-C.") from None
     with lock:
         yield
 
@@ -29,5 +29,5 @@ def is_running(folder: Path) -> bool:
     try:
         with only_job(folder, 0):
             return False
-    except AntrumError:
+    except Busy:
         return True

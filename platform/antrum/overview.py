@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from antrum.gains import Gain, plateau
 from antrum.imaging.box import Box
 from antrum.imaging.geometry import Geometry
 from antrum.ledger import cases, exclusions, flags, jobs, models, queue, revisions, structures, tallies
@@ -27,6 +28,7 @@ class ModelSummary:
     """How many people had labelled of the training patients when its job began."""
     expert_hours: float
     """How long they had then worked in the editor. Imported masks add nothing."""
+    gain: Gain | None
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,10 @@ class Status:
     models: list[ModelSummary]
     champion: int | None
     job_running: bool
+    bought: str | None
+    """What the newest model's labels gained, in words."""
+    plateau: str | None
+    """That more labels have stopped helping, if they have."""
     next: Step
     cases: list[CaseSummary]
 
@@ -110,6 +116,7 @@ def status(services: Services, *, job_running: bool, with_cases: bool = True) ->
         flagged, hours = len(flags.listed(db)), tallies.effort(db)["seconds"] / 3600
         trained, done = models.listed(db), {job.id: job for job in jobs.listed(db)}
         summaries = tallies.summaries(db)[0] if with_cases else []
+    made = [_summary(model, done[model.job]) for model in trained.values()]
     return Status(
         name=settings.name,
         modality=settings.modality,
@@ -120,9 +127,11 @@ def status(services: Services, *, job_running: bool, with_cases: bool = True) ->
         unread=unread,
         flagged=flagged,
         expert_hours=hours,
-        models=[_summary(model, done[model.job]) for model in trained.values()],
+        models=made,
         champion=services.registry.champion() if trained else None,
         job_running=job_running,
+        bought=str(made[-1].gain) if made and made[-1].gain else None,
+        plateau=plateau([(model.slices, model.gain) for model in made]),
         next=_next_step(job_running, queued, slices),
         cases=summaries,
     )
@@ -132,8 +141,9 @@ def _summary(model: models.Model, job: jobs.Job) -> ModelSummary:
     result = job.result or {}
     overall, unknown = result.get("validation", {}).get("overall"), result.get("unknown_ancestry", False)
     dice = overall["mean"][0] if overall else None
+    gain = Gain(**result["gain"]) if result.get("gain") else None
     return ModelSummary(
-        model.version, model.parent, job.kind, dice, model.snapshot, unknown, job.slices, job.seconds / 3600
+        model.version, model.parent, job.kind, dice, model.snapshot, unknown, job.slices, job.seconds / 3600, gain
     )
 
 
@@ -145,7 +155,7 @@ def _next_step(job_running: bool, queued: int, slices: dict[str, int]) -> Step:
     if not any(slices.values()):
         return Step("import", "Next: `antrum import PATH --labels PATH`.")
     if not (slices["manual"] or slices["corrected"]):
-        return Step("draw", "Next: `antrum import --labels PATH`, or draw a few slices in `antrum review`.")
+        return Step("draw", "Next: `antrum import --labels PATH`, or `antrum suggest` for first slices to draw.")
     return Step("round", "Next: `antrum round`.")
 
 

@@ -5,7 +5,7 @@ Most methods import their work when called, so that opening a project loads neit
 
 import re
 import shutil
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -30,7 +30,9 @@ from antrum.reports import Report, Tell
 from antrum.services import Services, find_project, located
 
 if TYPE_CHECKING:
+    from antrum.auditing import Audited
     from antrum.experiments.search import Found
+    from antrum.experiments.simulating import Simulated
     from antrum.experiments.study import Studied
     from antrum.importing.options import Ask
     from antrum.scoring import ModelName, Scored
@@ -147,6 +149,63 @@ class Project(Services):
         study = Study.load(recipe, only, minutes=minutes, steps=steps)
         folder = Path(output or self.folder / "studies" / Path(recipe).stem).expanduser()
         return run(self, study, folder, address=address, fresh=fresh, progress=progress)
+
+    def simulate(
+        self,
+        recipe: str | Path,
+        *,
+        output: str | Path | None = None,
+        only: Iterable[str] = (),
+        steps: int | None = None,
+        seeds: Iterable[int | str] = (),
+        score_on: str | None = None,
+        address: str | None = None,
+        progress: "Callable[[Progress], None]" = _quiet,
+    ) -> "Simulated":
+        """Replay the loop with the project's masks hidden, for each arm and seed of a simulation file."""
+        from antrum.experiments.simulating import run
+        from antrum.experiments.simulation import Simulation
+
+        simulation = Simulation.load(recipe, list(only), steps, seeds=list(seeds), score_on=score_on)
+        folder = Path(output or self.folder / "simulations" / Path(recipe).stem).expanduser()
+        return run(self, simulation, folder, address, progress)
+
+    def suggest(
+        self,
+        slices: int | None = None,
+        *,
+        recipe: str | Path | None = None,
+        planes: str | Sequence[str] | None = None,
+        within: str | Mapping[str, str] | None = None,
+        progress: Tell = _quiet,
+    ) -> list[QueueItem]:
+        """Before there is a model, queue slices of representative scans, and return the queue."""
+        from antrum.suggesting import suggest
+
+        suggest(self, Recipe.load(recipe, queue_size=slices, planes=planes, within=within), progress)
+        return self.queue()
+
+    def audit(
+        self,
+        *,
+        minutes: float | None = None,
+        steps: int | None = None,
+        folds: int = 2,
+        slices: int | None = None,
+        recipe: str | Path | None = None,
+        address: str | None = None,
+        progress: "Callable[[Progress], None]" = _quiet,
+    ) -> "Audited":
+        """Queue for a second look the `slices` that models which never saw their masks dispute most."""
+        from antrum.auditing import run
+
+        return run(self, Recipe.load(recipe, minutes=minutes, steps=steps, queue_size=slices), folds, address, progress)
+
+    def watch(self, every: int | None = None, **options: Any) -> "Iterator[Outcome]":
+        """A round whenever people have saved `every` more slices, without end. It takes the options of `round`."""
+        from antrum.watching import rounds
+
+        return rounds(self, every, **options)
 
     def segment(
         self,

@@ -11,6 +11,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from antrum.config import Checked, Whole, as_list, as_name, lower
 from antrum.errors import AntrumError, unknown
+from antrum.imaging.geometry import PLANES
+from antrum.selection import STRATEGIES
+from antrum.selection.ranges import checked_ranges
 
 NETWORKS = ("unet", "vanilla", "vgg16", "resnet50", "resenc", "unetr", "swinunetr", "ukan", "umamba_bot", "umamba_enc")
 LOSSES = ("dice_ce", "dice_bce", "hybrid", "unified_focal")
@@ -33,6 +36,10 @@ IMAGENET = {"vgg16": "timm/vgg16.tv_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 BUDGETS = ("minutes", "steps", "epochs")
 SHAPE = ("dimensions", "network", "size", "patch", "window", "clahe", "context")
 """The settings that trained weights are bound to."""
+ROUND_ONLY = (
+    *("pseudo_labels", "teacher_share", "pool_minutes"),
+    *("selection", "unit", "box_mm", "planes", "within", "queue_size", "reserved_share"),
+)
 UNSET = {
     "network": "unet",
     "size": "small",
@@ -118,11 +125,20 @@ class Recipe(Checked):
     post_processing: Annotated[
         str, one_of("post-processing", "validated", "paper", "none"), BeforeValidator(_no_is_none)
     ] = "validated"
+    pseudo_labels: Annotated[
+        str, one_of("way to learn from pseudo labels", "strong", "plain", "none"), BeforeValidator(_no_is_none)
+    ] = "strong"
     teacher_share: float = Field(0.6, gt=0, lt=1)
     """The share of a round's budget spent on people's masks alone, before pseudo masks join them."""
     pool_minutes: Positive | None = None
     """How long a round may spend on pseudo-labelling, on top of its training."""
-    queue_size: Whole = Field(20, ge=0)
+    selection: Annotated[str, one_of("selection", *STRATEGIES)] = "combined"
+    unit: Annotated[str, one_of("unit", "slice", "box", "scan")] = "slice"
+    box_mm: float = Field(40, ge=5)
+    planes: Annotated[tuple[Annotated[str, one_of("plane", *PLANES)], ...], BeforeValidator(as_list)] = ()
+    """By default the model's."""
+    within: Annotated[dict[str, str], BeforeValidator(checked_ranges)] = Field(default_factory=dict)
+    queue_size: Whole = Field(20, ge=0, le=10_000)
     reserved_share: float = Field(0.2, ge=0, le=1)
     """The share of the queue given to slices of validation and test patients."""
 
@@ -130,6 +146,12 @@ class Recipe(Checked):
     def _one_budget(self) -> Self:
         if len(given := [name for name in BUDGETS if getattr(self, name)]) > 1:
             raise ValueError(f"give {given[0]} or {given[1]}, not both")
+        return self
+
+    @model_validator(mode="after")
+    def _has_teacher(self) -> Self:
+        if self.selection == "teacher" and self.pseudo_labels == "none":
+            raise ValueError("with no pseudo labels there is no teacher to disagree with. Choose another selection")
         return self
 
     @classmethod
@@ -145,6 +167,10 @@ class Recipe(Checked):
     @property
     def has_budget(self) -> bool:
         return any(getattr(self, name) for name in BUDGETS)
+
+    @property
+    def upright_planes(self) -> list[int]:
+        return [PLANES.index(name) for name in dict.fromkeys(self.planes)]
 
     @property
     def shape(self) -> dict[str, Any]:

@@ -35,9 +35,12 @@ def _each(task: Callable[[int], Any], numbers: range) -> list[Any]:
 class Store:
     """What is put here never changes, and putting it again costs no space. Every read is checked against its hash."""
 
-    def __init__(self, url: str, *, cache_bytes: int = 0) -> None:
-        """With `cache_bytes`, the chunks of arrays that were read last stay in memory."""
-        self.url = url
+    def __init__(self, url: str, *, cache_bytes: int = 0, under: str | None = None) -> None:
+        """With `cache_bytes`, the chunks of arrays that were read last stay in memory.
+
+        Content that is not here is read from the store `under` it, which is never written.
+        """
+        self.url, self._under = url, Store(under) if under else None
         self._get_chunk: Callable[[str], bytes] = self.get_bytes
         if cache_bytes:
             from cachetools import LRUCache, cached
@@ -60,6 +63,8 @@ class Store:
         try:
             content = zstandard.decompress(self._files.cat_file(self._path(digest)))
         except FileNotFoundError:
+            if self._under:
+                return self._under.get_bytes(digest)
             fault = "missing"
         except OSError as error:
             raise AntrumError(f"the stored file {self._path(digest)} cannot be read: {error.strerror}.") from error
@@ -118,12 +123,22 @@ class Store:
 
     def post(self, job: str, topic: str, note: Any) -> None:
         """Leave a note on a job, replacing the last on that topic. This is how workers speak to those who follow it."""
-        self._write(f"{self._root}/jobs/{job}/{topic}.json", json.dumps(note).encode())
+        self.keep(job, f"{topic}.json", json.dumps(note).encode())
 
     def peek(self, job: str, topic: str) -> Any:
         """A job's latest note on `topic`, or None."""
+        return json.loads(self.fetch(job, f"{topic}.json") or "null")
+
+    def keep(self, job: str, name: str, content: bytes | None) -> None:
+        """Replace a file of a job's or, with None, delete it."""
+        if content is not None:
+            self._write(f"{self._root}/jobs/{job}/{name}", content)
+        elif self._files.exists(path := f"{self._root}/jobs/{job}/{name}"):
+            self._files.rm_file(path)
+
+    def fetch(self, job: str, name: str) -> bytes | None:
         try:
-            return json.loads(self._files.cat_file(f"{self._root}/jobs/{job}/{topic}.json"))
+            return bytes(self._files.cat_file(f"{self._root}/jobs/{job}/{name}"))
         except FileNotFoundError:
             return None
 

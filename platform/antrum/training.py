@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from antrum import weights
 from antrum.errors import AntrumError
 from antrum.evaluation import Evaluation
+from antrum.gains import Gain
 from antrum.ledger import cases, jobs, models, snapshots
 from antrum.ledger.records import Snapshot
 from antrum.recipes import Recipe
@@ -48,6 +49,10 @@ class Outcome:
     """How many of the queued slices belong to validation and test patients."""
     unknown_ancestry: bool = False
     """It descends from outside weights, which may have seen the patients that score it."""
+    shortfall: str | None = None
+    """Why the queue is shorter than was asked."""
+    gain: Gain | None = None
+    """Over the version that was the champion."""
 
 
 def run(

@@ -134,7 +134,7 @@ def test_an_amended_save_disputes_an_unseen_edit_and_the_editor_shows_both_and_s
     assert disputed(view) == [[1, 1], [7, 9]] and view.labels[0, 3, 3] == 2
 
     expect(editor["state"]).to_have_text("Disputed")
-    expect(editor["meaning"]).to_contain_text("2 voxels disputed")
+    expect(editor["meaning"]).to_contain_text("2 voxels are disputed")
     expect(editor["use-0"]).to_have_attribute("aria-pressed", "true")
     assert tuple(colour(1)) in colours(editor, (1, 1)) and len(colours(editor, (3, 3))) == 1
     editor.press("a")

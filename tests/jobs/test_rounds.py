@@ -9,6 +9,7 @@ from antrum import AntrumError, Project
 from antrum.ledger import jobs, models
 from antrum.ledger.masks import compose
 from antrum.phantoms import write_phantoms
+from antrum.selection import STRATEGIES
 from antrum_workers.inference.model import Model
 from antrum_workers.jobs.commit import commit
 from antrum_workers.jobs.messages import Manifest
@@ -144,3 +145,20 @@ def test_a_failed_job_leaves_no_model_and_the_project_usable(trained, tmp_path):
     with pytest.raises(AntrumError, match="diverged"):
         trained.round(steps=20, recipe=recipe(tmp_path, "learning_rate: 1e30"))
     assert trained.round(steps=2).version == 2
+
+
+@pytest.mark.parametrize("selection", [name for name, strategy in STRATEGIES.items() if strategy.needs])
+def test_a_strategy_gets_what_it_needs_measured(trained, tmp_path, selection):
+    outcome = trained.round(steps=2, recipe=recipe(tmp_path, f"selection: {selection}\nplanes: coronal, sagittal"))
+    assert outcome.queued == 20
+    assert {item.box.axis for item in trained.queue() if not item.blind} <= {1, 2}
+
+
+def test_a_round_says_what_its_new_labels_bought(trained):
+    item = next(item for item in trained.queue() if not item.blind)
+    view = trained.view(item.case, item.box)
+    trained.save(view, view.labels)
+    outcome = trained.round(steps=2)
+    before, after = (model.validation_dice for model in trained.status().models)
+    assert (outcome.gain.over, outcome.gain.slices, outcome.gain.dice) == (1, 1, pytest.approx(after - before))
+    assert trained.status().bought.startswith("1 more labelled slice bought")

@@ -116,3 +116,10 @@ def test_stray_voxels_are_told_apart_in_a_box_of_any_shape():
         expected = labels * (np.bincount(pieces.ravel())[pieces] >= 2)
         clean(labels, {1: Cleaning(hole=0.5, voxels=2)}, 1)
         assert np.array_equal(labels, expected)
+
+
+def test_a_teacher_drops_specks_where_nobody_labelled_but_keeps_those_that_people_drew():
+    body, speck = body_and_speck()
+    labels = (body | speck).astype(np.uint8)
+    assert best_cleaning([Tally.of(labels, 1, body, ~speck, 1)], strict=True).island > 8
+    assert best_cleaning([Tally.of(labels, 1, body | speck, EVERYWHERE, 1)], strict=True).island < 8

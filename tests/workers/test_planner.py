@@ -94,3 +94,9 @@ def test_two_like_structures_on_the_same_side_are_no_pair():
     scan, labels = toys.head()
     scan = toys.upright(np.concatenate([scan.voxels] * 2, 2))
     assert planned(scan, np.concatenate([labels, 0 * labels], 2)).mirror is None
+
+
+@pytest.mark.parametrize("second", [np.s_[10], np.s_[:, 14]])
+def test_lone_slices_of_several_scans_or_planes_give_3d(second):
+    examples = [toys.example(*toys.head(seed), covered) for seed, covered in enumerate((np.s_[12], second))]
+    assert make_plan(examples, "ct", 4).dimensions == 3

@@ -36,7 +36,8 @@ export class Dialogs {
   constructor(find) {
     this.find = find;
     find("confirm").onkeydown = ({ key, target }) => {
-      if (key === "Enter" && target === find("confirm")) find("confirm-yes").click(); // after a click beside its buttons
+      // as after a click beside its buttons
+      if (key === "Enter" && target === find("confirm")) find("confirm-yes").click();
     };
     find("comment").onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;

@@ -56,7 +56,7 @@ export class Pointer {
     if (contour) this.changed();
   }
 
-  /** Whether a contour must first be closed or dropped, which the page then says. One of under three points just goes. */
+  /** Whether a contour must first be closed or dropped, which the page then says. A mere start is dropped. */
   insists() {
     if (this.contour?.points.length >= 3) this.session.say(OPEN_CONTOUR, true);
     else this.contour = null;

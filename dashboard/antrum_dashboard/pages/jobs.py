@@ -65,9 +65,8 @@ def _minutes(job: Job) -> str:
 def _result(job: Job) -> str:
     result = job.result or {}
     if "version" in result:
-        return (
-            f"Made version {result['version']}"
-            + f", and queued {result['queued']} slices" * bool(result["queued"])
-            + "."
-        )
+        queued = f", and queued {result['queued']} slices" * bool(result["queued"])
+        return f"Made version {result['version']}{queued}. {result.get('shortfall') or ''}".strip()
+    if job.kind == "audit" and result:
+        return f"Checked {result['slices']:,} slices, and queued {len(result['queued']):,}."
     return f"Ran {len(result['trials'])} trials." if "trials" in result else ""

@@ -43,7 +43,7 @@ def _next(visit: Visit, status: overview.Status) -> None:
         "wait": "A job is running. You can go on reviewing meanwhile.",
         "review": f"Next: review the {count(status.queued, 'slice')} in the queue.",
         "import": "This project has no scans yet. Add some in its folder: `antrum import PATH --labels PATH`",
-        "draw": "Next: draw a few slices of one case. No model is needed for that.",
+        "draw": "Next: draw a few first slices. Antrum can suggest representative ones, with no model.",
         "round": "Next: a round. It trains on every mask so far, and queues the slices that would teach it most.",
     }
     ui.text(advice[action], "note")
@@ -51,7 +51,8 @@ def _next(visit: Visit, status: overview.Status) -> None:
         return
     ways = {"wait": ("Watch the job", "jobs"), "review": ("Review", "review"), "draw": ("Choose a case", "cases")}
     with st.container(horizontal=True, vertical_alignment="center"):
-        if action in ways and st.button(ways[action][0], type="primary"):
+        suggest = action == "draw" and visit.admin_button("Suggest first slices", type="primary")
+        if action in ways and st.button(ways[action][0], type="secondary" if action == "draw" else "primary"):
             visit.go(ways[action][1])
         ready = action != "wait" and bool(status.slices["manual"] or status.slices["corrected"])
         start = visit.admin_button("Start a round", enabled=ready, type="primary" if action == "round" else "secondary")
@@ -65,6 +66,10 @@ def _next(visit: Visit, status: overview.Status) -> None:
             label_visibility="collapsed",
         )
         ui.text("minutes of training")
+    if suggest:
+        with ui.refusals(), st.spinner("Comparing scans"):
+            visit.project.suggest()
+            visit.go("review")
     if start:
         with ui.refusals(), st.spinner("Submitting the round"):
             visit.go("jobs", job=job_control.start_round(visit.project, minutes))
@@ -72,6 +77,10 @@ def _next(visit: Visit, status: overview.Status) -> None:
 
 def _progress(status: overview.Status) -> None:
     ui.text("Validation Dice of each model", "heading")
+    if status.bought:
+        ui.text(status.bought)
+    if status.plateau:
+        ui.text(status.plateau, "note")
     points = [
         {"version": m.version, "Dice": m.validation_dice, "slices": m.slices, "hours": m.expert_hours}
         for m in status.models

@@ -46,12 +46,16 @@ def status(
                 m.kind,
                 f"{m.parent or 'outside'} (unknown ancestry)" if m.unknown_ancestry else m.parent,
                 m.validation_dice and f"{m.validation_dice:.3f}",
+                f"{m.slices:,}",
+                m.gain and f"{m.gain.dice:+.3f} over {m.gain.over}",
                 "champion" * (m.version == state.champion),
             )
             for m in state.models
             if m in state.models[-LISTED_MODELS:] or m.version == state.champion
         )
-        table(("model", "made by", "from", "validation Dice then", ""), rows)
+        table(("model", "made by", "from", "validation Dice then", "labelled slices", "gain", ""), rows)
+    if said := [*filter(None, (state.bought, state.plateau))]:
+        say("", *said)
     if cases and state.cases:
         say("")
         listed = ((c.name, c.patient, c.split, *c.slices.values(), "excluded" * c.excluded) for c in state.cases)

@@ -14,6 +14,7 @@ from antrum.reports import count, ranges
 if TYPE_CHECKING:
     from antrum.experiments.report import Spread
     from antrum.experiments.search import Found
+    from antrum.experiments.simulating import Simulated
     from antrum.experiments.study import Studied
 
 app = typer.Typer()
@@ -113,6 +114,56 @@ def study(
     if studied.failed:
         typer.echo(f"antrum: {count(studied.failed, 'fit')} failed. Running it again repeats only those.", err=True)
         raise typer.Exit(1)
+
+
+@app.command(epilog="Example: antrum simulate loop --seeds 0 --steps 300")
+def simulate(
+    context: typer.Context,
+    recipe: Annotated[str, Argument(metavar="RECIPE", help="A simulation's YAML file, or loop, or strategies.")],
+    only: Annotated[list[str] | None, Option(metavar="NAMES", help="Just these arms.")] = None,
+    steps: Annotated[int | None, Option(help="For each round, in place of the file's budget.")] = None,
+    seeds: Annotated[list[str] | None, Option(metavar="0,1,2", help="In place of the file's.")] = None,
+    score_on: Annotated[str | None, Option(metavar="SPLIT", help="validation, or for a last word test.")] = None,
+    to: Annotated[Path | None, Option("--output", metavar="DIR", help="For the report.")] = None,
+    address: Address = None,
+    json: Json = False,
+) -> None:
+    """Replay the loop with hidden labels as its reviewer.
+
+    It shows what each way to select and to train makes of few labels. Run it again to go on where it stopped.
+    """
+    project, given = common.project(context), {"only": common.items(only), "seeds": common.items(seeds)}
+    with scores.following() as follow:
+        simulated = project.simulate(
+            recipe, output=to, steps=steps, score_on=score_on, address=address, progress=follow, **given
+        )
+    (output.as_json if json else _show_simulated)(simulated)
+    if simulated.failed:
+        typer.echo(f"antrum: {count(simulated.failed, 'run')} failed. Running it again repeats only those.", err=True)
+        raise typer.Exit(1)
+
+
+def _show_simulated(simulated: "Simulated") -> None:
+    output.say(f"With {simulated.basis}:", "")
+    rows = (
+        [
+            curve.name * (n == 0),
+            f"{p.slices:.0f}",
+            f"{p.minutes:,.0f}",
+            _spread(p.dice),
+            f"{p.asd_mm.mean:.2f}",
+            _spread(curve.area) * (n == 0),
+        ]
+        for curve in simulated.curves
+        for n, p in enumerate(curve.points)
+    )
+    output.table(["arm", "slices", "estimated minutes", "Dice", "median ASD mm", "area under the curve"], rows)
+    output.say("", *simulated.notes)
+    for curve in simulated.curves:
+        output.say(*(f"Failed: {curve.name}, seed {seed}: {error}" for seed, error in curve.errors.items()))
+    if simulated.resumed:
+        output.say(f"Taken from an earlier run: {count(simulated.resumed, 'round')}.")
+    output.say(f"Report: {simulated.folder / 'report.html'}")
 
 
 def _spread(spread: "Spread") -> str:

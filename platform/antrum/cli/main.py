@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from antrum.cli import cases, demo, experiments, files, models, users
+from antrum.cli import cases, demo, experiments, files, labels, models, users
 from antrum.errors import AntrumError
 
 INTERRUPTED = 130
@@ -22,7 +22,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for commands in (files, models, experiments, cases, users, demo):
+for commands in (files, models, labels, experiments, cases, users, demo):
     app.add_typer(commands.app)
 
 

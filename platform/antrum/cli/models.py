@@ -10,6 +10,7 @@ from typer import Argument, Option
 
 from antrum.cli import common, output, scores
 from antrum.cli.common import Address, Json, Overwrite, Spacing
+from antrum.errors import AntrumError
 from antrum.reports import Report, Tell
 
 app = typer.Typer()
@@ -63,11 +64,26 @@ def round_(
     address: Address = None,
     fresh: Annotated[bool, Option("--fresh", help="Plan and start anew, and not from the last model.")] = False,
     start: Start = None,
+    watch: Annotated[bool, Option("--watch", help="Run one whenever enough slices are new, until Ctrl-C.")] = False,
+    every: Annotated[int | None, Option(metavar="SLICES", help="How many are enough. By default 10.")] = None,
     json: Json = False,
 ) -> None:
     """Train, pseudo-label, train again, and fill the review queue."""
-    run = partial(common.project(context).round, start=start, fresh=fresh)
-    _job(run, json, minutes=minutes, steps=steps, seed=seed, recipe=recipe, workers=workers, address=address)
+    if every is not None and not watch:
+        raise AntrumError("--every goes with --watch.")
+    options: dict[str, Any] = {"minutes": minutes, "steps": steps, "seed": seed, "recipe": recipe, "start": start}
+    options |= {"workers": workers, "address": address, "fresh": fresh}
+    project, shown = common.project(context), list[Callable[..., None]]()
+    if not watch:
+        return _job(project.round, json, **options)
+    outcomes = project.watch(every, progress=lambda now: shown[-1](now), **options)
+
+    def next_round(progress: Callable[..., None]) -> object:
+        shown[:] = [progress]  # each round has a bar of its own, and its outcome is printed between them
+        return next(outcomes)
+
+    while True:
+        _job(next_round, json)
 
 
 @app.command(epilog="Example: antrum review --reviewer ana")

@@ -63,6 +63,8 @@ def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
     show_scores(outcome.validation, title)
     state = "is now the champion" if outcome.champion == outcome.version else "stays the champion"
     output.say("", f"Version {outcome.champion} {state}: {outcome.verdict}.")
+    if outcome.gain and outcome.gain.slices > 0:
+        output.say(str(outcome.gain))
     if outcome.pseudo_labelled or outcome.queued:
         left, reserved = outcome.pool - outcome.pseudo_labelled, outcome.queued_reserved
         output.say(
@@ -71,6 +73,8 @@ def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
             f"Queued {count(outcome.queued, 'slice')} for `antrum review`."
             + (f" Reserved patients have {reserved} of them, chosen without the model." if reserved else ""),
         )
+    if outcome.shortfall:
+        output.say(outcome.shortfall)
 
 
 @contextmanager

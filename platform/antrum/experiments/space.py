@@ -9,12 +9,11 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from antrum.config import Checked, Whole, as_list
 from antrum.errors import AntrumError, unknown
-from antrum.recipes import BUDGETS, Positive, Recipe, named_settings, one_of
+from antrum.recipes import BUDGETS, ROUND_ONLY, Positive, Recipe, named_settings, one_of
 
 MOST_TRIALS = 10_000
 RANGED = {"learning_rate": float, "weight_decay": float, "clahe": float, "batch": int, "patch": int}
 """The settings that may be drawn from a range."""
-ROUND_ONLY = ("teacher_share", "pool_minutes", "queue_size", "reserved_share")
 
 Point = dict[str, Any]
 """Some settings of a recipe, as JSON."""

@@ -4,16 +4,14 @@ import base64
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from importlib import resources
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from jinja2 import Environment, StrictUndefined
-
 from antrum import weights
 from antrum.errors import AntrumError
 from antrum.experiments.folds import planned
+from antrum.experiments.pages import rendered
 from antrum.experiments.protocol import Study
 from antrum.experiments.report import Report, report
 from antrum.experiments.results import RESULTS, Results, chosen
@@ -121,14 +119,10 @@ def _zero_shot_model(store: Store, name: str) -> str:
 
 
 def page(store: Store, summary: Report) -> str:
-    templates = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    templates.filters |= {
-        "base64": lambda digest: base64.b64encode(store.get_bytes(digest)).decode(),
-        "worded": value_worded,
-    }
-    return templates.from_string((resources.files(__package__) / "report.html").read_text("utf-8")).render(
-        report=summary
-    )
+    def embedded(digest: str) -> str:
+        return base64.b64encode(store.get_bytes(digest)).decode()
+
+    return rendered("study.html", {"base64": embedded, "worded": value_worded}, report=summary)
 
 
 def _write(store: Store, summary: Report, results: Results, folder: Path) -> None:

@@ -9,12 +9,13 @@ from pydantic import BaseModel
 from sqlalchemy import Connection, Row, func, insert, select, update
 
 from antrum.experiments.protocol import Study
+from antrum.experiments.simulation import Simulation
 from antrum.experiments.space import Search
 from antrum.ledger import revisions, tallies
 from antrum.ledger.schema import jobs, now
 from antrum.recipes import Recipe
 
-Kind = Literal["train", "round", "search", "study"]
+Kind = Literal["train", "round", "search", "study", "simulate", "audit"]
 State = Literal["running", "finished", "failed", "stopped"]
 
 
@@ -40,6 +41,11 @@ class Request(BaseModel, frozen=True):
     address: str | None = None
     search: Search | None = None
     study: Study | None = None
+    simulation: Simulation | None = None
+    scored: str | None = None
+    """The digest of a snapshot of the cases that score a simulation."""
+    folds: int | None = None
+    """Of an audit."""
     weights: dict[str, str] = {}
     """The digests of pretrained weights, by the names that were given for them."""
     starts: dict[str, Start] = {}

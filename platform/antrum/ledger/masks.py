@@ -91,6 +91,17 @@ def compose(store: Store, revisions: Sequence[Revision], box: Box, *, pseudo: bo
     return mask
 
 
+def mended(store: Store, revisions: Sequence[Revision], shape: Sequence[int]) -> np.ndarray | None:
+    """The voxels that people changed in a model's masks, if there are any."""
+    parts = [part for r in revisions if r.source == "corrected" and r.model and r.changed for part in r.parts]
+    if not parts:
+        return None
+    changed = np.zeros(shape, bool)
+    for part in parts:
+        changed[part.box.slices] |= _edits(store, part, part.box)
+    return changed
+
+
 def latest_pseudo(revisions: Sequence[Revision]) -> Revision | None:
     return next((r for r in reversed(revisions) if r.source == "pseudo" and not r.excluded), None)
 

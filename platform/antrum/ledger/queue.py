@@ -1,4 +1,4 @@
-"""The slices that wait for a person: for a label, to settle a dispute, or for a second reader."""
+"""The slices that wait for a person: for a label, to settle a dispute, for a second reader, or after an audit."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -28,7 +28,7 @@ class Pick(NamedTuple):
 
 def due(second_reader_required: bool) -> list[ItemKind]:
     """The kinds of item that training waits for, in the order to take them."""
-    return ["dispute", "second", "label"] if second_reader_required else ["dispute", "label"]
+    return ["dispute", "second", "audit", "label"] if second_reader_required else ["dispute", "audit", "label"]
 
 
 def waiting(kinds: Collection[ItemKind]) -> Select[Any]:
@@ -42,7 +42,7 @@ def item_of(row: Row[Any]) -> QueueItem:
 
 
 def open_items(
-    db: Connection, kinds: Iterable[ItemKind] = ("dispute", "label"), case: Case | None = None
+    db: Connection, kinds: Iterable[ItemKind] = ("dispute", "audit", "label"), case: Case | None = None
 ) -> list[QueueItem]:
     """Kind by kind."""
     own = [queue.c.case_id == case.id] if case else []
@@ -63,12 +63,29 @@ def skipped(db: Connection) -> dict[int, list[Box]]:
 
 def refill(db: Connection, picks: Iterable[Pick], job: str | None = None) -> None:
     """Replace the items that still want a label. One that is in a reviewer's hands stays."""
+    _refill(db, "label", ((pick, None) for pick in picks), job)
+
+
+def refill_audits(db: Connection, picks: Iterable[tuple[Pick, int]], job: str) -> None:
+    """The same for an audit's items, each with the revision that is in doubt."""
+    _refill(db, "audit", picks, job)
+
+
+def _refill(db: Connection, kind: ItemKind, picks: Iterable[tuple[Pick, int | None]], job: str | None) -> None:
     free = queue.c.held_until.is_(None) | (queue.c.held_until <= schema.now())
-    db.execute(_WAITING.where(queue.c.kind == "label", free).values(state="replaced"))
-    held = {(item.case, item.box) for item in open_items(db, ["label"])}
-    for pick in picks:
+    db.execute(_WAITING.where(queue.c.kind == kind, free).values(state="replaced"))
+    held = {(item.case, item.box) for item in open_items(db, [kind])}
+    for pick, cause in picks:
         if (pick.case.name, pick.box) not in held:
-            _add(db, pick, "label", job=job)
+            _add(db, pick, kind, job=job, cause=cause)
+
+
+def audited(db: Connection) -> set[tuple[int, Box]]:
+    """The revisions and boxes that a person has saved, or passed over, when an audit asked."""
+    ended = select(func.coalesce(queue.c.answer, queue.c.cause), queue.c.box).where(
+        queue.c.kind == "audit", queue.c.state.in_(["done", "skipped"])
+    )
+    return {(revision, Box.from_json(box)) for revision, box in db.execute(ended)}
 
 
 def add_disputes(db: Connection, case: Case, revision: Revision, boxes: Iterable[Box]) -> None:
@@ -107,13 +124,13 @@ def hand_over(db: Connection, earlier: Revision, revision: Revision) -> None:
 
 
 def skip(db: Connection, item: int, author: str, seconds: float = 0) -> None:
-    """A slice that wants a label leaves the queue. A dispute or a second reading waits for someone else."""
+    """The item leaves the queue, but a dispute or a second reading waits for someone else."""
     if not db.scalar(select(queue.c.id).where(queue.c.id == item)):
         return
     if not db.scalar(select(skips.c.item).where(skips.c.item == item, skips.c.author == author)):
         db.execute(insert(skips).values(item=item, author=author, seconds=seconds))
     own = _WAITING.where(queue.c.id == item, func.coalesce(queue.c.holder, author) == author)
-    db.execute(own.where(queue.c.kind == "label").values(state="skipped"))
+    db.execute(own.where(queue.c.kind.in_(["label", "audit"])).values(state="skipped"))
     db.execute(own.values(holder=None, held_until=None))
 
 

@@ -8,7 +8,7 @@ from antrum.imaging.box import Box, Index
 
 Source = Literal["manual", "pseudo", "corrected"]
 Role = Literal["train", "validation", "test"]
-ItemKind = Literal["label", "dispute", "second"]
+ItemKind = Literal["label", "dispute", "second", "audit"]
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,7 @@ class QueueItem:
     blind: bool
     """To be drawn without sight of any model's mask."""
     kind: ItemKind = "label"
-    """Whether it wants a label, a dispute settled, or a second reader."""
+    """Whether it wants a label, a dispute settled, a second reader, or a second look at what an audit doubts."""
     cause: int | None = None
     """The revision that is disputed, or to be read."""
 

@@ -216,7 +216,7 @@ queue = Table(
     Column("held_until", Moment),
     _created(),
     Index("ix_queue_waiting", "state", "kind"),
-    CheckConstraint("kind IN ('label', 'dispute', 'second')", name="kind"),
+    CheckConstraint("kind IN ('label', 'dispute', 'second', 'audit')", name="kind"),
     CheckConstraint("state IN ('open', 'done', 'skipped', 'replaced')", name="state"),
 )
 

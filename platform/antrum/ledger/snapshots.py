@@ -57,7 +57,8 @@ def take(db: Connection, store: Store, settings: Settings) -> Snapshot:
     if not taught:
         raise AntrumError(
             "no training patient has a mask with a structure drawn in it, so there is nothing to learn from. "
-            "Import one with `antrum import PATH --labels PATH`; a few slices of one scan are enough."
+            "Import one with `antrum import PATH --labels PATH`; a few slices of one scan are enough. "
+            "To draw some, `antrum suggest` says where."
         )
     validation = [masks[case.id] for case in known if case.role == "validation" and case.id in masks]
     if _structures_drawn(store, validation, taught) == taught:

@@ -1,24 +1,24 @@
-"""Scoring slices by how unsure a model is of them."""
+"""Ranking by how unsure the model is."""
+
+from collections.abc import Iterator
+from itertools import repeat
 
 import numpy as np
 
-IN_DOUBT = 25
-"""Of 255. Below this entropy a background voxel is not in question."""
+from antrum.selection.pool import Ranking, Turn
 
-SMALL_SLICE_SHARE = 0.5
-"""A slice with less in play than this share of the scan's usual amount counts as having that much, so that a few
-doubtful voxels at a structure's tip do not lead the queue."""
+SMALL_SHARE = 0.5
+"""A candidate with less in play than this share of the usual amount counts as having that much, so that a few doubtful
+voxels at a structure's tip do not lead the queue."""
 
 
-def slice_scores(uncertainty: np.ndarray, labels: np.ndarray, axis: int) -> np.ndarray:
-    """For each slice on `axis`, from 0 to 1: the mean entropy of its voxels that are predicted or in doubt.
+def shares(turn: Turn, amounts: np.ndarray) -> np.ndarray:
+    """Of what is in play, and so from 0 to 1 however much air is around it."""
+    in_play = turn.pool.in_play
+    usual = np.median(in_play[in_play > 0]) if in_play.any() else 1
+    return (amounts / np.maximum(in_play, SMALL_SHARE * usual)).clip(max=1)
 
-    Being a mean, it does not grow with the image's size or with the air around the patient.
-    """
-    others = tuple(other for other in range(3) if other != axis)
-    in_play = (labels > 0) | (uncertainty >= IN_DOUBT)
-    counts = np.count_nonzero(in_play, axis=others)
-    if not counts.any():
-        return np.zeros(len(counts))
-    totals = (uncertainty * in_play).sum(others, dtype=np.int64) / 255
-    return totals / np.maximum(counts, SMALL_SLICE_SHARE * np.median(counts[counts > 0]))
+
+def entropy(turn: Turn) -> Iterator[Ranking]:
+    scores = shares(turn, turn.pool.doubt)
+    return repeat(Ranking(scores, lambda row: f"The model is unsure here: {scores[row]:.2f} of 1."))

@@ -118,11 +118,12 @@ class Tally(NamedTuple):
         return 2 * right / (scored + self.true) * (kept[2] >= (1 - MOST_WALLS_LOST) * self.islands.counts[2].sum())
 
 
-def best_cleaning(tallies: Sequence[Tally]) -> Cleaning:
-    """The least cleaning whose mean Dice is about the best."""
+def best_cleaning(tallies: Sequence[Tally], *, strict: bool = False) -> Cleaning:
+    """The least cleaning whose mean Dice is about the best. If `strict`, it drops as much as it can at that Dice."""
     if not tallies:
         return Cleaning()
     usual = float(np.median([tally.islands.volumes.max() for tally in tallies]))
-    candidates = [Cleaning(usual * island, usual * hole) for hole, island in product(CANDIDATE_SHARES, repeat=2)]
+    shares = product(CANDIDATE_SHARES, CANDIDATE_SHARES[:: -1 if strict else 1])
+    candidates = [Cleaning(usual * island, usual * hole) for hole, island in shares]
     dice = np.array([np.mean([tally.dice(cleaning) for tally in tallies]) for cleaning in candidates])
     return candidates[np.argmax(dice >= dice.max() - LEAST_GAIN)]

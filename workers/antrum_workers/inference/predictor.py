@@ -1,6 +1,6 @@
 """Segmenting a scan. Rounds, `antrum segment`, `antrum evaluate` and the MLflow model all come here."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import log
 
 import numpy as np
@@ -25,6 +25,15 @@ GPU_BYTES_A_VALUE = 128
 SLAB_VALUES = 2**26
 """The most logits held at once for a 3D network. A long scan is done in slabs."""
 
+Watch = Callable[[Frame, slice, Tensor], None]
+"""It is shown each run of the frame's slices, with the network's outputs for them."""
+
+
+def entropy_of(logits: Tensor) -> Tensor:
+    """From 0 to 1, over the first axis."""
+    logs = logits.contiguous().log_softmax(0)
+    return (logs.exp() * logs).sum(0).mul_(-1 / log(len(logits)))
+
 
 class Predictor:
     def __init__(self, model: Model) -> None:
@@ -39,26 +48,27 @@ class Predictor:
         if self._device.type == "cuda":
             self._pass_values = min(torch.cuda.mem_get_info(self._device)[1] // GPU_BYTES_A_VALUE, 2**28)
 
-    def segment(self, scan: Volume, uncertainty: np.ndarray | None = None) -> np.ndarray:
+    def segment(self, scan: Volume, uncertainty: np.ndarray | None = None, watch: Watch | None = None) -> np.ndarray:
         """The scan's mask on its own grid: uint8, in the structures' values.
 
         Args:
             uncertainty: uint8 zeros of the scan's shape, to be filled with each voxel's entropy from 0 to 255.
         """
-        labels = self.raw(scan, uncertainty)
+        labels = self.raw(scan, uncertainty, watch)
         clean(labels, self.model.cleaning, scan.geometry.voxel_volume)
         return labels
 
-    def raw(self, scan: Volume, uncertainty: np.ndarray | None = None) -> np.ndarray:
+    def raw(self, scan: Volume, uncertainty: np.ndarray | None = None, watch: Watch | None = None) -> np.ndarray:
         """The same before post-processing."""
         frame = Frame.of(scan, self.model.plan)
         labels = np.zeros(scan.geometry.shape, np.uint8)
-        for slices, logits in self._slabs(frame, frame.image(scan.voxels, self._device)):
+        for slices, outputs in self._slabs(frame, frame.image(scan.voxels, self._device)):
+            logits = outputs[: len(self._values)]
             frame.view(labels)[slices] = self._values[logits.max(0).indices.byte().cpu().numpy()]
             if uncertainty is not None:
-                logs = logits.contiguous().log_softmax(0)
-                entropy = (logs.exp() * logs).sum(0).mul_(-255 / log(len(logits)))
-                frame.view(uncertainty)[slices] = entropy.round_().byte().cpu().numpy()
+                frame.view(uncertainty)[slices] = entropy_of(logits).mul_(255).round_().byte().cpu().numpy()
+            if watch:
+                watch(frame, slices, outputs)
         return labels
 
     @torch.inference_mode()

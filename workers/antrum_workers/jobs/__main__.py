@@ -13,11 +13,14 @@ from antrum.cluster import PRIVATE_VARIABLE, SETTINGS_VARIABLE, UNREACHED, end_s
 from antrum.config import Settings
 from antrum.errors import AntrumError, cause
 from antrum.experiments.results import RESULTS
-from antrum.ledger import jobs, models
-from antrum.queueing import turns
+from antrum.experiments.space import Placed
+from antrum.ledger import jobs
+from antrum.reports import plain
 from antrum.services import Services
 from antrum_workers.jobs.commit import commit
-from antrum_workers.jobs.messages import Manifest, Order
+from antrum_workers.jobs.messages import Manifest
+from antrum_workers.jobs.orders import order_for
+from antrum_workers.jobs.tasks import Tasks
 
 OBJECT_STORE_BYTES = 2**27
 """Arrays travel through Antrum's store, so a private Ray needs next to none of its own."""
@@ -36,7 +39,7 @@ def main(job_id: str) -> int:
     if job is None or services.store.peek(job_id, "progress") is None:
         return UNREACHED
     try:
-        if job.kind in ("search", "study"):
+        if job.kind not in ("train", "round"):
             _start_ray(home)
             experiment(services, job)
         else:
@@ -66,7 +69,7 @@ def _start_ray(home: str | None) -> None:
         ray.init("auto")
 
 
-def experiment(services: Services, job: jobs.Job) -> None:
+def experiment(services: Services, job: jobs.Job, tasks: type[Tasks] = Tasks) -> None:
     if job.request.search:
         from antrum_workers.jobs import search
 
@@ -75,8 +78,19 @@ def experiment(services: Services, job: jobs.Job) -> None:
     elif job.request.study:
         from antrum_workers.jobs import study
 
-        results = RESULTS.dump_json(study.run(services.store, job, job.request.study))
+        results = RESULTS.dump_json(
+            study.Conductor(services.store, job, job.request.study, tasks(job.request.study)).run()
+        )
         result = {"results": services.store.put_bytes(results), "snapshot": job.snapshot}
+    elif job.request.simulation:
+        from antrum_workers.jobs import simulation
+
+        runs, resumed = simulation.run(services, job, job.request.simulation, tasks(job.request.simulation))
+        result = {"runs": services.store.put_json(plain(runs)), "resumed": resumed}
+    else:
+        from antrum_workers.jobs import audit
+
+        result = plain(audit.run(services, job, tasks(Placed.checked({}))))
     with services.ledger.write() as db:
         jobs.end(db, job.id, "finished", result=result)
 
@@ -94,26 +108,6 @@ def _train(services: Services, job: jobs.Job, home: str | None) -> None:
         connecting = background.submit(services.registry.connect)
         trainer.train("antrum_workers.jobs.worker:work", order, workers, gpu, f"{services.store.url}/jobs/{job.id}")
         connecting.result()
-
-
-def order_for(services: Services, job: jobs.Job, threads: int) -> Order:
-    request, champion = job.request, services.registry.champion()
-    with services.ledger.read() as db:
-        known = models.listed(db)
-        waiting = turns(db, request.recipe, len(known)) if job.kind == "round" else []
-    return Order(
-        job=job.id,
-        recipe=request.recipe,
-        store=services.store.url,
-        snapshot=job.snapshot,
-        threads=threads,
-        encoder=request.weights.get(request.recipe.encoder_weights or ""),
-        parent=request.start.content if request.start else known[request.parent].content if request.parent else None,
-        must_continue=request.start is not None,
-        foreign=request.parent is None,
-        champion=(champion, known[champion].content) if champion in known else None,
-        turns=waiting,
-    )
 
 
 if __name__ == "__main__":

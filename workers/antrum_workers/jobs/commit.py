@@ -1,17 +1,21 @@
 """Recording what the workers made. Only the driver does this, and doing it twice changes nothing."""
 
+from collections.abc import Callable
+
 from pydantic import TypeAdapter
 
 from antrum.evaluation import PREDICTIONS, Evaluation, validation_cases
+from antrum.gains import Gain
 from antrum.ledger import cases, jobs, models, queue, revisions, snapshots
-from antrum.queueing import choose
+from antrum.queueing import Chosen, choose
+from antrum.selection.tiles import Measures
 from antrum.services import Services
 from antrum.training import Outcome
 from antrum_workers.jobs.messages import Manifest
 from antrum_workers.jobs.register import register
 
 
-def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
+def commit(services: Services, job: jobs.Job, manifest: Manifest, register: Callable[..., int] = register) -> None:
     with services.ledger.read() as db:
         if any(model.job == job.id for model in models.listed(db).values()):
             return
@@ -22,10 +26,7 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
         unknown = models.ancestry(db, parent).unknown if parent else bool(start and start.unknown)
     version = register(services, job, manifest, validation, unknown_ancestry=unknown)
     champion, verdict = _judge(version, reigning := services.registry.champion(), manifest)
-    picks = []
-    if job.kind == "round":
-        scores = {case: (mask.axis, mask.scores) for case, mask in manifest.pseudo.items()}
-        picks = choose(services, scores, manifest.structures, manifest.plane, job.request.recipe, seed=version)
+    picks, shortfall = _queue(services, job, manifest, snapshot.structures) if job.kind == "round" else ([], None)
     outcome = Outcome(
         version=version,
         model_uri=f"models:/{services.settings.name}/{version}",
@@ -43,6 +44,8 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
         queued=len(picks),
         queued_reserved=sum(pick.case.role != "train" for pick in picks),
         unknown_ancestry=unknown,
+        shortfall=shortfall,
+        gain=_gain(services, job, manifest, validation),
     )
     predictions = services.store.put_bytes(PREDICTIONS.dump_json(manifest.predictions))
     with services.ledger.write() as db:
@@ -62,6 +65,27 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest) -> None:
             services.registry.crown(version)  # last: if MLflow fails, nothing is recorded and a second try does all
 
 
+def _queue(services: Services, job: jobs.Job, manifest: Manifest, names: dict[int, str]) -> Chosen:
+    with services.ledger.read() as db:
+        rounds = sum(earlier.kind == "round" and earlier.state == "finished" for earlier in jobs.listed(db))
+    measures = {
+        case: Measures.from_bytes(services.store.get_bytes(mask.measures)) if mask.measures else None
+        for case, mask in manifest.pseudo.items()
+    }
+    structures = {value: names[value] for value in manifest.structures}
+    return choose(services, measures, structures, manifest.plane, job.request.recipe, rounds)
+
+
+def _gain(services: Services, job: jobs.Job, manifest: Manifest, validation: Evaluation) -> Gain | None:
+    with services.ledger.read() as db:
+        earlier = jobs.find(db, models.listed(db)[manifest.rival].job) if manifest.rival else None
+    if not (manifest.rival and earlier and (duel := manifest.duel)):
+        return None
+    scored = validation.slices_from_scratch + validation.slices_corrected
+    spent = job.slices - earlier.slices, (job.seconds - earlier.seconds) / 60
+    return Gain(manifest.rival, *spent, duel.own - duel.rival, duel.interval, scored)
+
+
 def _judge(version: int, champion: int | None, manifest: Manifest) -> tuple[int, str]:
     """Which version should hold the alias, and why."""
     if champion is None or champion == version:
@@ -73,6 +97,6 @@ def _judge(version: int, champion: int | None, manifest: Manifest) -> tuple[int,
         )
     if manifest.duel is None:
         return champion, "there are no validation masks to compare them on"
-    own, theirs = manifest.duel
+    own, theirs, _ = manifest.duel
     verdict = f"validation Dice {own:.4f} for version {version} against {theirs:.4f} for version {champion}"
     return version if own >= theirs else champion, verdict

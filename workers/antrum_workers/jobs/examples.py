@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from antrum import evaluation
 from antrum.imaging.box import Box
-from antrum.ledger.masks import Origin, compose
+from antrum.ledger.masks import Origin, compose, mended
 from antrum.ledger.records import SnapshotCase
 from antrum.store import Store
 from antrum_workers.inference.model import Model
@@ -36,7 +37,8 @@ class Examples:
             for box in entry.held_out:
                 mask.forget(box.slices)
         mask.forget(mask.origin == Origin.DISPUTED)
-        return Example.of(self._store.get_scan(entry.case.scan), mask.labels, mask.coverage, mask.scopes, structures)
+        example = Example.of(self._store.get_scan(entry.case.scan), mask.labels, mask.coverage, mask.scopes, structures)
+        return example if held_out else replace(example, mended=mended(self._store, entry.revisions, entry.case.shape))
 
     def prepared(self, entry: SnapshotCase, model: Model, *, held_out: bool = False) -> Prepared | None:
         stem = self._stem(entry, model, held_out)

@@ -46,7 +46,7 @@ Groups = Sequence[Sequence[Prepared]]
 class Fitting:
     def __init__(self, order: Order, device: torch.device, cache: Path) -> None:
         torch.set_num_threads(order.threads)
-        self.order, self.store, self.device = order, Store(order.store), device
+        self.order, self.store, self.device = order, Store(order.store, under=order.under), device
         self.team, self.examples = Team(self.store, order.job), Examples(self.store, cache)
         self.snapshot = snapshots.load(self.store, order.snapshot)
         self.labelled = [entry for entry in self.snapshot.with_role("train") if entry.revisions]

@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel
 
-from antrum.evaluation import Prediction, Row
+from antrum.evaluation import Duel, Prediction, Row
 from antrum.experiments.protocol import ZeroShot
 from antrum.recipes import Recipe
 
@@ -29,6 +29,25 @@ class Order(BaseModel, frozen=True):
     """The version and the digest of the model to beat."""
     turns: list[int] = []
     """The ids of the cases that may be pseudo-labelled, the most urgent first."""
+    review: bool = True
+    """Whether the final model pseudo-labels them, for people to review."""
+    under: str | None = None
+    """See `Store`."""
+
+
+class ReplayOrder(Order, frozen=True):
+    """Its snapshot holds the hidden labels."""
+
+    scored: str
+    """The digest of a snapshot of the cases that score each round."""
+    budgets: tuple[int, ...]
+    validation_share: float
+    key: str = ""
+
+
+class AuditOrder(Order, frozen=True):
+    audited: str
+    """The digest of a snapshot of the masks to check, which the order's own does not train on."""
 
 
 class FoldOrder(Order, frozen=True):
@@ -46,11 +65,10 @@ class FoldOrder(Order, frozen=True):
 class PseudoMask(BaseModel, frozen=True):
     labels: str
     """Its digest in the store."""
-    doubt: str | None = None
+    doubt: str
     """The same of each voxel's entropy."""
-    axis: int
-    scores: list[float]
-    """How unsure the model was of each slice on `axis`. Empty for a validation patient."""
+    measures: str | None = None
+    """The same of its `Measures`. A validation patient has none, nor has a scan outside the recipe's range."""
 
 
 class Manifest(BaseModel, frozen=True):
@@ -72,8 +90,7 @@ class Manifest(BaseModel, frozen=True):
     predictions: list[Prediction]
     rival: int | None
     """The version that was champion when the job began."""
-    duel: tuple[float, float] | None
-    """The mean Dice of this model and of the rival, on the same validation masks."""
+    duel: Duel | None
     pool: int
     """How many cases wanted a pseudo mask."""
     pseudo: dict[int, PseudoMask]

@@ -1,15 +1,12 @@
 """A study's driver: each fold of each arm is a Ray task, whose result is kept under a digest of all that decides it."""
 
 import time
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
 from pathlib import PurePath
 
-import ray
-
-from antrum.errors import cause
+from antrum.errors import AntrumError
 from antrum.experiments.folds import Fold, planned, twin
 from antrum.experiments.protocol import ZERO_SHOT, Experiment, Study
 from antrum.experiments.results import FITTED, Arm, Fitted, Results, chosen, teaching
@@ -20,43 +17,14 @@ from antrum.store import Store
 from antrum.submitting import Progress
 from antrum.weights import FOLD_MODELS
 from antrum_workers.jobs.messages import FoldOrder
-from antrum_workers.jobs.placement import share
+from antrum_workers.jobs.tasks import Tasks
 
 FITS = "fits"
 
-Launch = Callable[[Sequence[FoldOrder], Callable[[int, Fitted], None]], None]
-"""Runs orders in any order, and hands each result on with its order's number."""
-
-
-def _fold(order: str, gpu: bool) -> Fitted:
-    import torch
-
-    from antrum_workers.jobs.fold import run_fold
-
-    return run_fold(FoldOrder.model_validate_json(order), torch.device("cuda" if gpu else "cpu"))
-
-
-def run(store: Store, job: jobs.Job, study: Study) -> Results:
-    place = share(study)
-    # Ray would retry for ever a task that runs out of memory.
-    task = ray.remote(num_cpus=place.cores, num_gpus=place.gpus, max_retries=0)(_fold)
-
-    def launch(orders: Sequence[FoldOrder], done: Callable[[int, Fitted], None]) -> None:
-        waiting = {task.remote(order.model_dump_json(), place.gpus > 0): n for n, order in enumerate(orders)}
-        while waiting:
-            (ready,), _ = ray.wait(list(waiting))
-            try:
-                fitted = ray.get(ready)
-            except ray.exceptions.RayError as error:
-                fitted = Fitted(error=cause(error))
-            done(waiting.pop(ready), fitted)
-
-    return Conductor(store, job, study, place.cores, launch).run()
-
 
 class Conductor:
-    def __init__(self, store: Store, job: jobs.Job, study: Study, threads: int, launch: Launch) -> None:
-        self._store, self._job, self._study, self._threads, self._launch = store, job, study, threads, launch
+    def __init__(self, store: Store, job: jobs.Job, study: Study, tasks: Tasks) -> None:
+        self._store, self._job, self._study, self._tasks = store, job, study, tasks
         self._snapshot = snapshots.load(store, job.snapshot)
         self._folds = planned(study, self._snapshot, job.request.starts)
         self._arms: dict[str, list[Arm]] = {}
@@ -114,7 +82,7 @@ class Conductor:
             recipe=recipe,
             store=store.url,
             snapshot=training,
-            threads=self._threads,
+            threads=self._tasks.threads,
             encoder=request.weights.get(recipe.encoder_weights or ""),
             teacher=models[0],
             parent=models[1],
@@ -146,19 +114,15 @@ class Conductor:
                 else:
                     left.append((number, key, order))
         finished = len(orders) - len(left)
-
-        def done(which: int, fitted: Fitted) -> None:
-            nonlocal finished
+        store.post(self._job.id, "progress", vars(Progress(experiment.name, finished / len(orders))))
+        for which, result in self._tasks.run("antrum_workers.jobs.fold:run_fold", [order for *_, order in left]):
             (number, key, order), finished = left[which], finished + 1
-            fits[number] = fitted
+            fits[number] = fitted = Fitted(error=str(result)) if isinstance(result, AntrumError) else result
             if fitted.model:
                 self._note_ancestry(fitted.model, order)
             if not fitted.error:
                 store.post(FITS, key, FITTED.dump_python(fitted, mode="json"))
             store.post(self._job.id, "progress", vars(Progress(experiment.name, finished / len(orders))))
-
-        store.post(self._job.id, "progress", vars(Progress(experiment.name, finished / len(orders))))
-        self._launch([order for _, _, order in left], done)
         return fits
 
     def _note_ancestry(self, model: str, order: FoldOrder) -> None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from math import inf
 
 import numpy as np
 import zstandard
 
 from antrum import evaluation
-from antrum.evaluation import Prediction, Row
+from antrum.evaluation import Duel, Prediction, Row
 from antrum.ledger.records import SnapshotCase
 from antrum.store import Store
 from antrum_workers.inference.cleaning import PAPER, Tally, best_cleaning, clean
@@ -25,8 +26,8 @@ class Validation:
         self._raw: dict[int, bytes] = {}
         self._kept: list[Prediction] = []
 
-    def tune(self, post_processing: str) -> None:
-        """Choose the model's post-processing, unless a recipe names it."""
+    def tune(self, post_processing: str, *, strict: bool = False, seconds: float = inf) -> None:
+        """Choose the model's post-processing, unless a recipe names it. See `best_cleaning`."""
         model = self._model
         model.cleaning = {}
         predictor = Predictor(model)
@@ -43,15 +44,18 @@ class Validation:
                 tallies[value] = Tally.of(labels, value, drawn, covered, volume, thin)
             return tallies
 
-        tallies = self._team.shared("choosing post-processing", tally, self._entries)
-        best = {value: best_cleaning([t for case in tallies if (t := case[value])]) for value in model.structures}
+        tallies = self._team.shared("choosing post-processing", tally, self._entries, seconds)
+        best = {
+            value: best_cleaning([t for case in tallies if (t := case[value])], strict=strict)
+            for value in model.structures
+        }
         model.cleaning = {value: cleaning for value, cleaning in best.items() if any(cleaning)}
         if post_processing != "validated":
             model.cleaning = dict.fromkeys(model.structures if post_processing == "paper" else (), PAPER)
 
     def score(
         self, names: dict[int, str], rival: tuple[int, Model] | None, *, keep: bool = False
-    ) -> tuple[list[Row], tuple[float, float] | None]:
+    ) -> tuple[list[Row], Duel | None]:
         """The model's scores, and its Dice beside a version's on the masks that were not accepted unchanged from it.
 
         With `keep`, its masks are stored for `predictions`.

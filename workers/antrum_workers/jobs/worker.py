@@ -1,6 +1,7 @@
 """What each Ray Train worker does. All of a round's phases run in one worker group, since starting one is slow."""
 
 import tempfile
+from copy import deepcopy
 from dataclasses import replace
 from math import inf
 from pathlib import Path
@@ -13,10 +14,13 @@ from antrum.imaging.box import Box
 from antrum.ledger import snapshots
 from antrum.ledger.masks import open_slices
 from antrum.ledger.records import Part, Revision, SnapshotCase
-from antrum.selection.entropy import slice_scores
+from antrum.selection import STRATEGIES
+from antrum.selection.ranges import region
+from antrum.selection.tiles import Tiling
 from antrum.store import Store
 from antrum.submitting import Progress
 from antrum_workers.inference.model import Model
+from antrum_workers.inference.opinions import Opinions
 from antrum_workers.inference.predictor import Predictor
 from antrum_workers.jobs.examples import shared_cache
 from antrum_workers.jobs.fitting import Fitting
@@ -27,6 +31,10 @@ from antrum_workers.training.prepared import Prepared
 VALIDATION_BATCHES = 4
 WATCHED_CASES = 4
 """The validation cases that give the progress bar its Dice, and the teacher its post-processing."""
+JUDGING_CASES = 12
+"""How many scans' masks decide what is cleaned from a teacher's."""
+PATCHES_A_SCAN = 8
+"""A budget in steps pseudo-labels no more scans to learn from than it draws this many patches of."""
 POOL_SHARE = 0.5
 """Unless the recipe says otherwise, the pool may take this share of the training time on top of it."""
 LEAST_POOL_MINUTES = 1.0
@@ -59,13 +67,14 @@ class Worker(Fitting):
 
     def run(self) -> Manifest:
         model, pool = self.starting_model(), self._pool()
-        self._train(model, [entry for entry in pool if entry.case.role == "train"])
+        learns = self.order.recipe.pseudo_labels != "none"
+        teacher = self._train(model, [entry for entry in pool if learns and entry.case.role == "train"])
         validation = Validation(self.team, self.store, self.validation, model)
         validation.tune(self.order.recipe.post_processing)
         champion = self.order.champion
         rival = champion and (champion[0], self.model(champion[1]))
         rows, duel = validation.score(self.snapshot.structures, rival, keep=True)
-        pseudo = self._pseudo_label("scoring slices for review", model, pool, for_review=True)
+        pseudo = self._for_review(model, teacher, pool) if self.order.review else {}
         self.team.tell(Progress("registering the model"))
         if self.team.rank == 0:
             self.examples.keep_only(self.labelled, self.validation, model)
@@ -96,7 +105,8 @@ class Worker(Fitting):
             if open_slices(entry.revisions, entry.case.shape, self.snapshot.drawn, 0).any()
         ]
 
-    def _train(self, model: Model, pool: list[SnapshotCase]) -> None:
+    def _train(self, model: Model, pool: list[SnapshotCase]) -> Model | None:
+        """Returns the model as it was when it taught, if it did."""
         people = self.prepared(model, self.labelled)
         patches, budget = (
             self.validation_patches(model, WATCHED_CASES, VALIDATION_BATCHES),
@@ -104,20 +114,33 @@ class Worker(Fitting):
         )
         first, second = budget.split(self.order.recipe.teacher_share) if pool else (budget, None)
         self.fit("training on people's masks", model, lambda _: ([people], None), first, patches, second)
-        if second:
-            # From the pool's far end: a model is unduly sure of masks that it has learnt, so others are scored first.
-            guessed = self._teach(model, pool[::-1])
-            self.fit("training on both", model, lambda _: ([people, guessed], None), second, patches)
+        if not second:
+            return None
+        # From the pool's far end: a model is unduly sure of masks that it has learnt, so others are scored first.
+        drawn = second.steps and second.steps * model.plan.batch * self.team.size // 2
+        most = drawn and max(drawn // PATCHES_A_SCAN, JUDGING_CASES)
+        guessed, teacher = self._teach(model, pool[::-1][:most]), deepcopy(model)
+        self.fit("training on both", model, lambda _: ([people, guessed], None), second, patches)
+        return teacher
 
     def _teach(self, teacher: Model, pool: list[SnapshotCase]) -> list[Prepared]:
         """Add the teacher's masks of the pool to the snapshot, and prepare this worker's share of them."""
-        Validation(self.team, self.store, self.validation[:WATCHED_CASES], teacher).tune(
-            self.order.recipe.post_processing
-        )
-        masks = self._pseudo_label("pseudo-labelling", teacher, pool, for_review=False)
+        recipe, seconds = self.order.recipe, TEACHING_SHARE * self.pool_seconds
+        judges = self.validation[:WATCHED_CASES]
+        if strict := recipe.pseudo_labels != "plain":
+            # A stray piece would be learnt, so all go that people's masks give no cause to keep.
+            others = [e for e in judges if not e.held_out] + [replace(e, held_out=()) for e in self.labelled]
+            judges = others[:JUDGING_CASES]
+        Validation(self.team, self.store, judges, teacher).tune(recipe.post_processing, strict=strict, seconds=seconds)
+        predictor = Predictor(teacher)
+
+        def label(entry: SnapshotCase) -> tuple[int, str]:
+            return entry.case.id, self.store.put_array(predictor.segment(self.store.get_scan(entry.case.scan)))
+
+        masks = dict(self.team.shared("pseudo-labelling", label, pool, seconds))
 
         def with_pseudo(entry: SnapshotCase) -> SnapshotCase:
-            parts = (Part(Box.whole(entry.case.shape), masks[entry.case.id].labels),)
+            parts = (Part(Box.whole(entry.case.shape), masks[entry.case.id]),)
             guess = Revision(0, "pseudo", parts, tuple(teacher.structures), note="this job's teacher")
             return replace(entry, revisions=(*entry.revisions, guess))
 
@@ -127,20 +150,23 @@ class Worker(Fitting):
         mine = self.team.each("preparing pseudo masks", guessed[self.team.rank :: self.team.size] or guessed)
         return [ready for entry in mine if (ready := self.examples.prepared(entry, teacher))]
 
-    def _pseudo_label(
-        self, phase: str, model: Model, entries: list[SnapshotCase], *, for_review: bool
-    ) -> dict[int, PseudoMask]:
-        """Masks for as many of the first entries as there is time for."""
-        predictor = Predictor(model)
+    def _for_review(self, model: Model, teacher: Model | None, pool: list[SnapshotCase]) -> dict[int, PseudoMask]:
+        """Masks for as many of the pool's first cases as there is time for. No reserved patient's is measured."""
+        store, recipe = self.store, self.order.recipe
+        opinions = Opinions(model, STRATEGIES[recipe.selection].needs, teacher)
+        planes = recipe.upright_planes or [model.plan.plane]
 
         def label(entry: SnapshotCase) -> tuple[int, PseudoMask]:
-            scan = self.store.get_scan(entry.case.scan)
-            doubt = np.zeros(entry.case.shape, np.uint8) if for_review else None
-            labels, axis = predictor.segment(scan, doubt), scan.geometry.orientation.axes[model.plan.plane]
-            scored = doubt is not None and entry.case.role == "train"
-            scores = slice_scores(doubt, labels, axis).round(4).tolist() if doubt is not None and scored else []
-            shown = None if doubt is None else self.store.put_array(np.bitwise_and(doubt, DOUBT_BITS, out=doubt))
-            return entry.case.id, PseudoMask(labels=self.store.put_array(labels), doubt=shown, axis=axis, scores=scores)
+            scan = store.get_scan(entry.case.scan)
+            inside = region(scan.geometry, recipe.within) if entry.case.role == "train" else None
+            tiling = inside and Tiling(scan.geometry, inside, planes, recipe.unit, recipe.box_mm)
+            labels, doubt, measures = opinions.of(scan, tiling)
+            return entry.case.id, PseudoMask(
+                labels=store.put_array(labels),
+                doubt=store.put_array(np.bitwise_and(doubt, DOUBT_BITS, out=doubt)),
+                measures=store.put_bytes(measures.to_bytes()) if measures else None,
+            )
 
-        seconds = self.pool_seconds * (1 - TEACHING_SHARE if for_review else TEACHING_SHARE)
-        return dict(self.team.shared(phase, label, entries, seconds))
+        return dict(
+            self.team.shared("scoring slices for review", label, pool, (1 - TEACHING_SHARE) * self.pool_seconds)
+        )

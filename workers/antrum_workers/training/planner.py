@@ -48,6 +48,8 @@ WALL_SAY = 0.7
 MOST_WALL_WEIGHT = 28.0
 
 SURVEYED_SCANS = 24
+SCATTERED_SCANS = 2
+"""Lone slices of this many scans teach a 3D network more than a 2D one."""
 CONTEXT_SLICES = 3
 MOST_ANISOTROPY = 3.0
 """Slices further apart than this many pixels share too little for 3D convolutions."""
@@ -83,15 +85,16 @@ def make_plan(
     bodies = [survey.body for survey in surveys if survey.body is not None]
     crop_to_body = len(bodies) == len(surveys) and not clahe  # whose tiles are the whole slice's
     shape = np.median(bodies if crop_to_body else [survey.extent for survey in surveys], axis=0)[axes] / spacing
-    if dimensions is None:
-        dense = sum(survey.drawn for survey in surveys if survey.dense) >= planes.total() / 2
-        dimensions = 3 if dense and spacing.max() <= MOST_ANISOTROPY * spacing.min() else 2
     bone, thin = np.sum([survey.bone for survey in surveys], axis=0)
     walls = tuple(
         (number, round(min(WALL_SAY * (1 / share - 1) - 1, MOST_WALL_WEIGHT), 1))
         for number, share in enumerate((thin / bone.clip(1)).tolist(), start=1)
         if WALL_SHARES[0] < share < WALL_SHARES[1]
     )
+    if dimensions is None:
+        dense = sum(survey.drawn for survey in surveys if survey.dense) >= planes.total() / 2
+        scattered = len(planes) > 1 or (len(surveys) >= SCATTERED_SCANS and not walls)
+        dimensions = 3 if (dense or scattered) and spacing.max() <= MOST_ANISOTROPY * spacing.min() else 2
     design = NETWORKS[network]
     size, scale = _scale(design, size, dimensions, core_minutes, only_walls=len(walls) == len(bone))
     scale = scale._replace(patch_voxels=patch**dimensions) if patch else scale

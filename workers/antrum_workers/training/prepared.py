@@ -30,7 +30,7 @@ class Prepared:
     side: np.ndarray
     """`Frame.side`, for each slice from the patient's right to their left."""
     structures: np.ndarray
-    """For each structure that is present, and for thin walls, indices (n, 3) of some of its voxels."""
+    """For each structure that is present, for thin walls and for what people mended, indices (n, 3) of some of its voxels."""
     labelled: np.ndarray
     """Indices (n, 3) of some labelled voxels."""
     slices: int
@@ -53,6 +53,8 @@ class Prepared:
             for wall, _ in plan.walls:
                 if (thin := example.walls(codes, wall)).any():
                     centres += [_some(thin)] * WALL_TURNS
+            if example.mended is not None and (mended := frame.nearest(example.mended) & (codes > 0)).any():
+                centres.append(_some(mended))
             about = {
                 "shape": np.array(codes.shape),
                 "code": codes.ravel()[:1],

@@ -18,6 +18,8 @@ class Example:
     """For each voxel, a row of `allowed`. Row 0 is unlabelled, and row 1 + c is exactly class c."""
     allowed: np.ndarray
     """(codes, classes) booleans: the classes that a voxel with each code may be."""
+    mended: np.ndarray | None = None
+    """Where people had to change the mask that they were shown."""
 
     @classmethod
     def of(
