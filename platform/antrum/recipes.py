@@ -126,8 +126,8 @@ class Recipe(Checked):
         str, one_of("post-processing", "validated", "paper", "none"), BeforeValidator(_no_is_none)
     ] = "validated"
     pseudo_labels: Annotated[
-        str, one_of("way to learn from pseudo labels", "strong", "plain", "none"), BeforeValidator(_no_is_none)
-    ] = "strong"
+        str, one_of("way to learn from pseudo labels", "cleaned", "plain", "none"), BeforeValidator(_no_is_none)
+    ] = "cleaned"
     teacher_share: float = Field(0.6, gt=0, lt=1)
     """The share of a round's budget spent on people's masks alone, before pseudo masks join them."""
     pool_minutes: Positive | None = None

@@ -63,8 +63,13 @@ def test_a_fit_ends_with_batch_norm_statistics_that_suit_its_final_weights():
 
 
 def test_a_split_budget_keeps_its_total():
-    assert [part.steps for part in loop.Budget(steps=7).split(0.6)] == [4, 3]
-    assert [part.seconds for part in loop.Budget(seconds=10).split(0.6)] == [6, 4]
+    steps, seconds = loop.Budget(steps=7), loop.Budget(seconds=10)
+    assert (steps.part(0.6, 99).steps, steps.part(0.6, 2).steps, steps.less(123, 4)) == (4, 2, loop.Budget(steps=3))
+    assert (seconds.part(0.6, 99), seconds.less(6, 50)) == (loop.Budget(6, 99), loop.Budget(seconds=4))
+
+
+def test_a_budget_of_both_kinds_ends_with_the_first():
+    assert fit_anything(loop.Budget(seconds=1e6, steps=3)).steps == 3
 
 
 def test_divergence_is_one_clear_error():

@@ -191,3 +191,14 @@ def test_the_widened_batch_norm_is_close_to_torchs():
     torch.testing.assert_close(ours(images), theirs(images), atol=0.1, rtol=0.05)
     torch.testing.assert_close(ours.running_mean, theirs.running_mean)
     torch.testing.assert_close(ours.running_var, theirs.running_var, atol=0, rtol=0.01)
+
+
+@pytest.mark.parametrize("size", [(2, 4, 4), (4, 2, 4), (4, 4, 2), (2, 2, 2), (1, 2, 2), (3, 2, 2), (4, 1, 1)])
+def test_mixed_precision_gives_the_right_gradient_on_the_smallest_feature_maps(size):
+    torch.manual_seed(0)
+    layer = Conv3d(96, 96, 3, 1, 1).to(memory_format=torch.channels_last_3d)
+    images = torch.randn(4, 96, *size).to(memory_format=torch.channels_last_3d)
+    with mixed_precision(images.device):
+        mixed = layer(images).float()
+    own, right = (torch.autograd.grad(out.square().sum(), layer.weight)[0] for out in (mixed, layer(images)))
+    assert (own - right).norm() < 0.02 * right.norm()

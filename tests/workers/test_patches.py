@@ -1,3 +1,5 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -54,3 +56,14 @@ def test_the_seed_decides_the_patches(tmp_path):
     first, again, other = (batches(example, toys.plan(), tmp_path, 1, seed)[0].inputs for seed in (1, 1, 2))
     assert torch.equal(first, again)
     assert not torch.equal(first, other)
+
+
+@pytest.mark.parametrize("batch", [1, 2, 3])
+def test_only_the_second_groups_patches_are_varied_strongly_and_no_label_moves(tmp_path, batch):
+    plan = toys.plan(batch=batch)
+    groups = [[toys.prepared(toys.example(*toys.head(n)), plan, tmp_path)] for n in range(2)]
+    usual, strong = (Sampler(groups, plan, 0, toys.CPU, strong=flag) for flag in (False, True))
+    with mock.patch("antrum_workers.training.patches.vary_strongly", lambda images, _: images.fill_(99)):
+        pairs = [(usual(), strong()) for _ in range(2)]
+    assert [bool((patch[0] == 99).all()) for _, own in pairs for patch in own.inputs] == [False, True] * batch
+    assert all(one.allowed.equal(other.allowed) for one, other in pairs)

@@ -96,7 +96,8 @@ def test_two_like_structures_on_the_same_side_are_no_pair():
     assert planned(scan, np.concatenate([labels, 0 * labels], 2)).mirror is None
 
 
-@pytest.mark.parametrize("second", [np.s_[10], np.s_[:, 14]])
-def test_lone_slices_of_several_scans_or_planes_give_3d(second):
-    examples = [toys.example(*toys.head(seed), covered) for seed, covered in enumerate((np.s_[12], second))]
-    assert make_plan(examples, "ct", 4).dimensions == 3
+@pytest.mark.parametrize(("slices", "depth"), [((12, 10, 14), 8), ((12, np.s_[:, 14]), 24)])
+def test_lone_slices_of_several_scans_give_3d_slabs_and_of_several_planes_cubes(slices, depth):
+    plan = make_plan([toys.example(*toys.head(seed), covered) for seed, covered in enumerate(slices)], "ct", 4)
+    assert (plan.dimensions, plan.patch[0]) == (3, depth)
+    assert not np.mod(plan.patch, plan.multiple).any()

@@ -138,17 +138,22 @@ class Fitting:
         draw: Callable[[int], tuple[Groups, int | None]],
         budget: loop.Budget,
         patches: Sequence[Batch] = (),
-        later: loop.Budget | None = None,
+        whole: loop.Budget | None = None,
         checks: Sequence[int] = loop.EVERY_TENTH,
-    ) -> None:
-        """`draw`, given a seed, says what to train on, and for how many steps before it is asked again."""
+        *,
+        strong: bool = False,
+    ) -> loop.Progress:
+        """`draw`, given a seed, says what to train on, and for how many steps before it is asked again.
+
+        `whole` is the budget of this fit and the next together. For `strong`, see `Sampler`.
+        """
         plan, seeds = model.plan, np.random.SeedSequence([self.order.recipe.seed, self.team.rank, self.steps])
 
         def batches() -> Iterator[Batch]:
             seed = int(seeds.generate_state(1)[0])
             while True:
                 groups, steps = draw(seed)
-                yield from islice(iter(Sampler(groups, plan, seed, self.device), None), steps)
+                yield from islice(iter(Sampler(groups, plan, seed, self.device, strong=strong), None), steps)
                 seed += 1
 
         coming = batches()
@@ -158,18 +163,18 @@ class Fitting:
             return planned_loss(plan, network(inputs), allowed)
 
         def report(now: loop.Progress) -> None:
-            left = now.seconds * (1 - now.spent) / now.spent
-            if later:
-                left += later.seconds or (later.steps or 0) * now.seconds / now.steps
+            left = now.seconds * max(1 / (whole or budget).spent(now.seconds, now.steps) - 1, 0)
             self.curve.append((self.steps + now.steps, now.loss, now.dice))
             self.team.tell(Progress(phase, now.spent, left, now.loss, now.dice))
             self.watch(now)
 
         self.team.tell(Progress(phase))
         rate = plan.learning_rate * (CONTINUED_RATE if self.continued or self.steps else 1)
-        self.steps += loop.fit(
+        end = loop.fit(
             model.network, step, budget, rate, plan.descent, validation=patches, checks=checks, report=report
-        ).steps
+        )
+        self.steps += end.steps
+        return end
 
 
 def trained_by(plan: Plan, recipe: Recipe) -> Plan:

@@ -31,6 +31,8 @@ from antrum_workers.training.prepared import Prepared
 VALIDATION_BATCHES = 4
 WATCHED_CASES = 4
 """The validation cases that give the progress bar its Dice, and the teacher its post-processing."""
+TEACHER_EPOCHS, LEAST_TEACHER_STEPS = 200, 1000
+"""A teacher that trains on a few masks for longer than both gets worse."""
 JUDGING_CASES = 12
 """How many scans' masks decide what is cleaned from a teacher's."""
 PATCHES_A_SCAN = 8
@@ -112,15 +114,19 @@ class Worker(Fitting):
             self.validation_patches(model, WATCHED_CASES, VALIDATION_BATCHES),
             self.budget(model.plan, people),
         )
-        first, second = budget.split(self.order.recipe.teacher_share) if pool else (budget, None)
-        self.fit("training on people's masks", model, lambda _: ([people], None), first, patches, second)
-        if not second:
+        recipe = self.order.recipe
+        enough = max(TEACHER_EPOCHS * self.epoch_steps(model.plan, people), LEAST_TEACHER_STEPS)
+        first = budget.part(recipe.teacher_share, enough) if pool else budget
+        used = self.fit("training on people's masks", model, lambda _: ([people], None), first, patches, budget)
+        if not pool:
             return None
+        second = budget.less(used.seconds, used.steps)
         # From the pool's far end: a model is unduly sure of masks that it has learnt, so others are scored first.
         drawn = second.steps and second.steps * model.plan.batch * self.team.size // 2
         most = drawn and max(drawn // PATCHES_A_SCAN, JUDGING_CASES)
         guessed, teacher = self._teach(model, pool[::-1][:most]), deepcopy(model)
-        self.fit("training on both", model, lambda _: ([people, guessed], None), second, patches)
+        strong = recipe.pseudo_labels != "plain" and model.plan.modality == "mr"  # Hounsfield units mean something
+        self.fit("training on both", model, lambda _: ([people, guessed], None), second, patches, strong=strong)
         return teacher
 
     def _teach(self, teacher: Model, pool: list[SnapshotCase]) -> list[Prepared]:

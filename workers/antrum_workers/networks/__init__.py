@@ -8,6 +8,7 @@ from torch import nn
 
 from antrum.errors import unknown
 from antrum_workers.networks.backbones import Backboned
+from antrum_workers.networks.layers import Conv3d
 from antrum_workers.networks.residual import ResidualUNet
 from antrum_workers.networks.transformers import swinunetr, unetr
 from antrum_workers.networks.ukan import UKan
@@ -58,6 +59,9 @@ def build(plan: Plan, classes: int) -> nn.Module:
     if plan.network not in NETWORKS:
         raise unknown("network", plan.network, NETWORKS)
     network = NETWORKS[plan.network].make(plan, classes)
+    for layer in network.modules():
+        if type(layer) is nn.Conv3d:  # as MONAI makes them
+            layer.__class__ = Conv3d
     for weights in network.parameters():
         if weights.ndim == 2 + plan.dimensions:
             weights.data = weights.data.to(memory_format=memory_format(plan.dimensions))

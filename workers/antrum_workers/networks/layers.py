@@ -10,9 +10,15 @@ from torch.nn.utils import fuse_conv_bn_eval
 
 
 class Conv3d(nn.Conv3d):
-    """For a batch of one with few channels, torch picks a convolution that is ten times slower than oneDNN's."""
+    """For a batch of one with few channels, torch picks a convolution that is ten times slower than oneDNN's.
+
+    In bfloat16, oneDNN's gradient of the weights is garbage for an input two slices deep, so that takes float32.
+    """
 
     def forward(self, input: Tensor) -> Tensor:
+        if self.training and input.is_cpu and input.shape[2] == 2 and torch.is_autocast_enabled("cpu"):
+            with torch.autocast("cpu", enabled=False):
+                return super().forward(input.float())
         if len(input) == 1 and input.is_cpu and torch.backends.mkldnn.is_available():
             dtype = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else input.dtype
             bias = None if self.bias is None else self.bias.to(dtype)

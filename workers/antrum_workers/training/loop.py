@@ -24,21 +24,21 @@ COMPILED_FROM_SECONDS, COMPILED_FROM_STEPS = 300, 5000
 
 @dataclass(frozen=True)
 class Budget:
-    """Seconds or steps. The schedule is fitted to whichever is given."""
+    """Seconds, steps or both. The schedule is fitted to whichever runs out first."""
 
     seconds: float | None = None
     steps: int | None = None
 
-    def split(self, share: float) -> tuple["Budget", "Budget"]:
-        if self.steps is None:
-            return Budget(seconds=share * (self.seconds or 0)), Budget(seconds=(1 - share) * (self.seconds or 0))
-        first = max(1, round(share * self.steps))
-        return Budget(steps=first), Budget(steps=self.steps - first)
+    def part(self, share: float, most_steps: int) -> "Budget":
+        steps = min(max(1, round(share * self.steps)), most_steps) if self.steps else most_steps
+        return Budget(self.seconds and share * self.seconds, steps)
+
+    def less(self, seconds: float, steps: int) -> "Budget":
+        return Budget(self.seconds and max(self.seconds - seconds, 0), self.steps and self.steps - steps)
 
     def spent(self, seconds: float, steps: int) -> float:
-        if self.steps is not None:
-            return steps / self.steps if self.steps else 1.0
-        return seconds / (self.seconds or 0)
+        limits = (seconds, self.seconds), (steps, self.steps)
+        return max(used / limit if limit else 1.0 for used, limit in limits if limit is not None)
 
 
 class Progress(NamedTuple):
@@ -75,7 +75,7 @@ def fit(
     parallel = distributed.is_initialized() and distributed.get_world_size() > 1
     trained: nn.Module = nn.parallel.DistributedDataParallel(network) if parallel else network
     if compiled is None:
-        compiled = (budget.seconds or 0) >= COMPILED_FROM_SECONDS or (budget.steps or 0) >= COMPILED_FROM_STEPS
+        compiled = budget.spent(COMPILED_FROM_SECONDS, COMPILED_FROM_STEPS) <= 1
     if compiled and can_compile(device):
         trained = cast(nn.Module, torch.compile(trained, dynamic=False))
     keep_freed_memory()

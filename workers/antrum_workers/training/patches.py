@@ -15,7 +15,14 @@ from torch.nn.functional import grid_sample
 from antrum_workers.plan import PLANNED, Plan, model_axes
 from antrum_workers.training.prepared import Prepared
 from antrum_workers.transforms import nnunet
-from antrum_workers.transforms.augment import Noise, neighbours, random_warp, vary_intensity, vary_scanner
+from antrum_workers.transforms.augment import (
+    Noise,
+    neighbours,
+    random_warp,
+    vary_intensity,
+    vary_scanner,
+    vary_strongly,
+)
 from antrum_workers.transforms.frame import network_input
 
 ON_STRUCTURE = (True, True, True, False)
@@ -43,7 +50,7 @@ class _Place(NamedTuple):
 
 
 class Sampler:
-    """Draws batches with equal shares from each of `groups`."""
+    """Draws batches with equal shares from each of `groups`. If `strong`, all but the first's are varied much more."""
 
     def __init__(
         self,
@@ -54,6 +61,7 @@ class Sampler:
         *,
         augment: bool = True,
         turns: Sequence[bool] = ON_STRUCTURE,
+        strong: bool = False,
     ) -> None:
         self._groups = [group for group in groups if group]
         self._plan, self._device = plan if augment else replace(plan, augmentation=()), device
@@ -61,7 +69,7 @@ class Sampler:
         # Patches may be cut in another thread, so what is done to them afterwards is drawn apart.
         self._rng, self._later_rng = np.random.default_rng(seed), np.random.default_rng([seed, 1])
         self._noise = Noise(plan.batch * prod(plan.patch), self._later_rng, device)
-        self._drawn, self._turns = 0, turns
+        self._drawn, self._given, self._turns, self._strong = 0, 0, turns, strong
         self._patch, self._across = np.array(plan.patch), model_axes(plan.plane).index(2)
         self._corners = np.array(list(product((-1, 1), repeat=3))) * (self._patch - 1) / 2
         self._offsets = [torch.arange(size, device=device) - (size - 1) / 2 for size in plan.patch[-plan.dimensions :]]
@@ -90,6 +98,9 @@ class Sampler:
                 if plan.walls:
                     images[::OTHER_SCANNER] = vary_scanner(images[::OTHER_SCANNER], plan, self._noise)
                 vary_intensity(images, sides, self._noise)
+                for group in range(1, len(self._groups)) if self._strong else ():
+                    vary_strongly(images[(group - self._given) % len(self._groups) :: len(self._groups)], self._noise)
+                self._given += plan.batch
             else:
                 nnunet.vary_intensity(images, plan, self._later_rng, self._noise)
         allowed = tables.gather(2, codes.expand(-1, tables.shape[1], -1)).unflatten(2, grid.shape[1:-1])

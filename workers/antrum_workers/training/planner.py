@@ -48,7 +48,7 @@ WALL_SAY = 0.7
 MOST_WALL_WEIGHT = 28.0
 
 SURVEYED_SCANS = 24
-SCATTERED_SCANS = 2
+SCATTERED_SCANS = 3
 """Lone slices of this many scans teach a 3D network more than a 2D one."""
 CONTEXT_SLICES = 3
 MOST_ANISOTROPY = 3.0
@@ -91,14 +91,18 @@ def make_plan(
         for number, share in enumerate((thin / bone.clip(1)).tolist(), start=1)
         if WALL_SHARES[0] < share < WALL_SHARES[1]
     )
+    dense = sum(survey.drawn for survey in surveys if survey.dense) >= planes.total() / 2
+    slabs = not (dense or patch or walls) and len(planes) == 1 and network == "unet"
     if dimensions is None:
-        dense = sum(survey.drawn for survey in surveys if survey.dense) >= planes.total() / 2
-        scattered = len(planes) > 1 or (len(surveys) >= SCATTERED_SCANS and not walls)
+        scattered = len(planes) > 1 or (slabs and len(surveys) >= SCATTERED_SCANS)
         dimensions = 3 if (dense or scattered) and spacing.max() <= MOST_ANISOTROPY * spacing.min() else 2
     design = NETWORKS[network]
     size, scale = _scale(design, size, dimensions, core_minutes, only_walls=len(walls) == len(bone))
     scale = scale._replace(patch_voxels=patch**dimensions) if patch else scale
-    sides, strides = _patch_and_strides(shape[-dimensions:], spacing[-dimensions:], scale, design.halvings)
+    if slabs and dimensions == 3:
+        scale, sides, strides = _slabs(shape, spacing, scale)
+    else:
+        sides, strides = _patch_and_strides(shape[-dimensions:], spacing[-dimensions:], scale, design.halvings)
     intensities = np.concatenate([survey.intensities[:: len(surveys)] for survey in surveys])
     low, high = np.percentile(intensities, (0.2, 99.8)).tolist()
     intensities = intensities.clip(low, high)
@@ -145,6 +149,17 @@ def _scale(
     if size == "small":
         return size, scale._replace(widths=design.small)
     return size, scale._replace(widths=design.published, learning_rate=design.learning_rate or scale.learning_rate)
+
+
+def _slabs(
+    shape: np.ndarray, spacing: np.ndarray, size: Size
+) -> tuple[Size, tuple[int, ...], tuple[tuple[int, ...], ...]]:
+    """For lone slices: twice as many patches, which are wide and a quarter as deep, and are halved in depth last."""
+    depth = round(size.patch_voxels ** (1 / 3) / 4)
+    size = size._replace(patch_voxels=size.patch_voxels // 2, batch=2 * size.batch)
+    sides, strides = _patch_and_strides(np.minimum(shape, (depth, np.inf, np.inf)), spacing, size, None)
+    in_depth = sorted(stride[0] for stride in strides)
+    return size, sides, tuple((own, *stride[1:]) for own, stride in zip(in_depth, strides, strict=True))
 
 
 def _patch_and_strides(

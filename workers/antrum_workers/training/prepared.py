@@ -30,7 +30,7 @@ class Prepared:
     side: np.ndarray
     """`Frame.side`, for each slice from the patient's right to their left."""
     structures: np.ndarray
-    """For each structure that is present, for thin walls and for what people mended, indices (n, 3) of some of its voxels."""
+    """Indices (n, 3) of some voxels of each structure that is present, of thin walls, and of what people mended."""
     labelled: np.ndarray
     """Indices (n, 3) of some labelled voxels."""
     slices: int

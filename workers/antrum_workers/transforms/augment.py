@@ -25,6 +25,7 @@ LONE_SLICE_CHANCE = 0.5
 CONTRAST = 0.1
 BRIGHTNESS = 0.1
 NOISE = 0.08
+STRONG_GAMMA, STRONG_CONTRAST, STRONG_BRIGHTNESS, STRONG_NOISE = 0.3, 0.15, 0.15, 0.3
 SIDE_SHIFT = 0.1
 """A head is seldom exactly in the middle of its scan."""
 
@@ -90,3 +91,13 @@ def vary_intensity(images: Tensor, sides: Tensor, normal: Noise) -> None:
     contrast, brightness, noise, shift = normal(4, len(images), 1, 1, 1)
     images.mul_(1 + CONTRAST * contrast).add_(BRIGHTNESS * brightness).addcmul_(normal(*images.shape), NOISE * noise)
     sides += SIDE_SHIFT * shift
+
+
+def vary_strongly(images: Tensor, normal: Noise) -> None:
+    """Gamma too, and more of the rest, in place. A student that sees what its teacher saw has little to learn."""
+    gamma, contrast, brightness, noise = normal(4, len(images), 1, 1, 1)
+    low = images.amin((1, 2, 3), keepdim=True)
+    span = images.amax((1, 2, 3), keepdim=True) - low + 1e-3
+    images.sub_(low).div_(span).pow_((STRONG_GAMMA * gamma).exp()).mul_(span * (STRONG_CONTRAST * contrast).exp())
+    images.add_(low + STRONG_BRIGHTNESS * brightness)
+    images.addcmul_(normal(*images.shape), STRONG_NOISE * torch.special.ndtr(noise))
