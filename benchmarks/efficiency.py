@@ -19,7 +19,8 @@ from benchmarks import accuracy
 from benchmarks.accuracy import DATA, STRUCTURES
 from benchmarks.measuring import ANTRUM, Bench, Row, antrum, measured
 
-SETS = ("hippocampus", "mandible")
+BUDGETS = {"hippocampus": "8,16,32,64", "mandible": "16,32,64,128"}
+SETS = [*BUDGETS]
 FIRST_CASES, MINUTES = 4, 5
 FAULTY_SHARE, TOP_SHARE, SHIFT_PIXELS, AUDIT_STEPS = 0.05, 0.1, (2, 4), 800
 
@@ -46,7 +47,7 @@ def spread(values: list[float]) -> str:
 
 
 def curves(bench: Bench, data: str) -> list[Row]:
-    options = "--score-on", "test", "--seeds", ",".join(map(str, bench.seeds)), "--json"
+    options = "--score-on", "test", "--budgets", BUDGETS[data], "--seeds", ",".join(map(str, bench.seeds)), "--json"
     simulated = json.loads(antrum(project_of(bench, data), "simulate", "loop", *options).output)  # it resumes itself
     return [
         {"arm": curve["name"], "area": spread(curve["area"]["values"])}

@@ -1,10 +1,10 @@
 title: The default loop against random foreground slices
-budgets: [8, 16, 32, 64]
+budgets: [16, 32, 64, 128]
 seeds: [0, 1, 2]
-recipe: {steps: 600}
+recipe: {steps: 300}
 arms:
   - name: baseline
     recipe: {selection: foreground, pseudo_labels: none}
-  - name: selection alone
-    recipe: {pseudo_labels: none}
+  - name: pseudo labels alone
+    recipe: {selection: foreground}
   - name: default

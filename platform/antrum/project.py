@@ -157,6 +157,7 @@ class Project(Services):
         output: str | Path | None = None,
         only: Iterable[str] = (),
         steps: int | None = None,
+        budgets: Iterable[int | str] = (),
         seeds: Iterable[int | str] = (),
         score_on: str | None = None,
         address: str | None = None,
@@ -166,7 +167,9 @@ class Project(Services):
         from antrum.experiments.simulating import run
         from antrum.experiments.simulation import Simulation
 
-        simulation = Simulation.load(recipe, list(only), steps, seeds=list(seeds), score_on=score_on)
+        simulation = Simulation.load(
+            recipe, list(only), steps, budgets=list(budgets), seeds=list(seeds), score_on=score_on
+        )
         folder = Path(output or self.folder / "simulations" / Path(recipe).stem).expanduser()
         return run(self, simulation, folder, address, progress)
 

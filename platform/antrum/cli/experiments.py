@@ -122,6 +122,7 @@ def simulate(
     recipe: Annotated[str, Argument(metavar="RECIPE", help="A simulation's YAML file, or loop, or strategies.")],
     only: Annotated[list[str] | None, Option(metavar="NAMES", help="Just these arms.")] = None,
     steps: Annotated[int | None, Option(help="For each round, in place of the file's budget.")] = None,
+    budgets: Annotated[list[str] | None, Option(metavar="8,16,32", help="In place of the file's.")] = None,
     seeds: Annotated[list[str] | None, Option(metavar="0,1,2", help="In place of the file's.")] = None,
     score_on: Annotated[str | None, Option(metavar="SPLIT", help="validation, or for a last word test.")] = None,
     to: Annotated[Path | None, Option("--output", metavar="DIR", help="For the report.")] = None,
@@ -132,7 +133,8 @@ def simulate(
 
     It shows what each way to select and to train makes of few labels. Run it again to go on where it stopped.
     """
-    project, given = common.project(context), {"only": common.items(only), "seeds": common.items(seeds)}
+    project = common.project(context)
+    given = {"only": common.items(only), "budgets": common.items(budgets), "seeds": common.items(seeds)}
     with scores.following() as follow:
         simulated = project.simulate(
             recipe, output=to, steps=steps, score_on=score_on, address=address, progress=follow, **given
