@@ -71,8 +71,11 @@ def run(
     def prepare(db: Connection) -> tuple[jobs.Request, Snapshot]:
         whole = snapshots.for_study(db, project.settings)
         whole = replace(whole, cases=tuple(entry for entry in whole.cases if entry.revisions))
-        if not all(snapshots.with_drawn(project.store, training).drawn for training, _ in dealt(whole, folds)):
-            raise AntrumError("there are too few masks to audit: each fold needs a drawn structure to learn from.")
+        enough = sum(len(drawn_slices(entry.revisions, entry.case)) for entry in whole.cases) >= 2 * folds
+        if not (enough and all(snapshots.with_drawn(project.store, own).drawn for own, _ in dealt(whole, folds))):
+            raise AntrumError(
+                "there are too few masks to audit: each fold needs two slices, and a structure to learn from."
+            )
         return jobs.Request(recipe=recipe, folds=folds, weights=encoders), whole
 
     return TypeAdapter(Audited).validate_python(submitted(project, "audit", prepare, address, progress))

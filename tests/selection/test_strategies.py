@@ -98,9 +98,14 @@ def test_it_takes_boxes_and_whole_scans(name, unit, shape):
     assert np.diff(own.pool.boxes[rows], axis=1)[:, 0].tolist() == [shape] * 3
 
 
-@pytest.mark.parametrize("name", ["entropy", "augmentation", "teacher", "combined"])
+@pytest.mark.parametrize("name", ["entropy", "augmentation", "teacher"])
 def test_the_least_sure_slice_leads(name):
     assert picked(name, [scan(np.where(np.arange(30) == 17, 255, 40))], 1) == [(0, 17)]
+
+
+def test_combined_takes_a_confident_slice_and_then_a_doubtful_one():
+    first, second = picked("combined", [scan(np.where(np.arange(30) == 21, 255, 40))], 2)
+    assert first != second == (0, 21)
 
 
 def test_clasps_noise_fades_over_the_rounds():
