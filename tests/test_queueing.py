@@ -52,7 +52,7 @@ def test_every_patients_slices_keep_to_the_range(project):
 def test_a_short_queue_says_why(project):
     cases = cohort(project, train=1)
     assert chosen(project, cases, queue_size=3).shortfall is None
-    assert chosen(project, cases).shortfall.startswith("Only 6 training slices could be queued")
+    assert chosen(project, cases).shortfall.startswith("Queued 6 slices of the training patients. The others")
     making.draw_slices(project, *cases, range(4))
     assert chosen(project, cases, within="axial 0-3") == ([], exhausted(Recipe(within="axial 0-3")))
 

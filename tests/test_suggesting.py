@@ -18,7 +18,7 @@ def test_first_slices_are_spread_over_the_training_scans_and_their_height(projec
 
 
 def test_they_keep_to_the_planes_and_the_range(project, scans):
-    boxes = [item.box for item in project.suggest(6, planes="axial, coronal", within="axial 2-7")]
+    boxes = [item.box for item in project.suggest(6, planes="axial coronal", within="axial 2-7")]
     assert sorted(box.axis for box in boxes) == [0, 0, 0, 1, 1, 1]
     assert all(2 <= box.start[0] < box.stop[0] <= 8 for box in boxes)
 
@@ -34,6 +34,13 @@ def test_the_last_open_slice_is_found_and_then_the_pool_is_said_to_be_exhausted(
 def test_a_range_beyond_every_scan_is_refused(project, scans):
     with pytest.raises(AntrumError, match="no scan has a slice within"):
         project.suggest(within="axial 50-60")
+
+
+@pytest.mark.parametrize("command", ["suggest", "audit"])
+def test_asking_for_no_slices_does_not_empty_the_queue(project, scans, antrum, command):
+    items = project.suggest(2)
+    assert "ask for 1 to" in antrum(command, "--slices", 0).err
+    assert project.queue() == items
 
 
 def test_a_models_queue_is_not_replaced(project, scans):

@@ -18,6 +18,7 @@ from antrum.ledger.records import Case, Revision, Snapshot, SnapshotCase
 from antrum.overview import place
 from antrum.recipes import Recipe
 from antrum.selection.disputes import ranked
+from antrum.selection.ranges import region
 from antrum.services import Services
 from antrum.submitting import Progress, submitted
 from antrum.training import DEFAULT_MINUTES
@@ -127,9 +128,11 @@ def conclude(services: Services, job: jobs.Job, tallied: Iterable[Tallied]) -> A
         case = entries[case_id].case
         box, revision = drawn_slices(entries[case_id].revisions, case)[axis, index]
         unchanged = drawn_slices(today.get(case_id, []), case).get((axis, index)) == (box, revision)
-        if unchanged and (revision.id, box) not in settled:
+        geometry = services.store.get_geometry(case.scan)
+        inside = region(geometry, job.request.recipe.within)
+        if unchanged and inside and inside.overlap(box) and (revision.id, box) not in settled:
             _, marked, differs = merged[case_id, axis][index].tolist()
-            where = place(services.store.get_geometry(case.scan), box)
+            where = place(geometry, box)
             suspects.append(Suspect(case.name, box, where, revision.id, revision.author, differs / marked))
             picks.append((queue.Pick(case, box, REASON.format(differs / marked)), revision.id))
     with services.ledger.write() as db:

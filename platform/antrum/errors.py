@@ -16,6 +16,10 @@ class Busy(AntrumError):
     """Another job is running."""
 
 
+class Exhausted(AntrumError):
+    """No slice is left to label."""
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> AntrumError:
     """The error for a name that is not among the `known` ones, with the nearest or else a list."""
     names = list(known)

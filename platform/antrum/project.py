@@ -170,7 +170,8 @@ class Project(Services):
         simulation = Simulation.load(
             recipe, list(only), steps, budgets=list(budgets), seeds=list(seeds), score_on=score_on
         )
-        folder = Path(output or self.folder / "simulations" / Path(recipe).stem).expanduser()
+        name = Path(recipe).stem + "-test" * (simulation.score_on == "test")
+        folder = Path(output or self.folder / "simulations" / name).expanduser()
         return run(self, simulation, folder, address, progress)
 
     def suggest(
@@ -183,9 +184,10 @@ class Project(Services):
         progress: Tell = _quiet,
     ) -> list[QueueItem]:
         """Before there is a model, queue slices of representative scans, and return the queue."""
+        from antrum.queueing import queue_size
         from antrum.suggesting import suggest
 
-        suggest(self, Recipe.load(recipe, queue_size=slices, planes=planes, within=within), progress)
+        suggest(self, Recipe.load(recipe, queue_size=queue_size(slices), planes=planes, within=within), progress)
         return self.queue()
 
     def audit(
@@ -201,8 +203,10 @@ class Project(Services):
     ) -> "Audited":
         """Queue for a second look the `slices` that models which never saw their masks dispute most."""
         from antrum.auditing import run
+        from antrum.queueing import queue_size
 
-        return run(self, Recipe.load(recipe, minutes=minutes, steps=steps, queue_size=slices), folds, address, progress)
+        chosen = Recipe.load(recipe, minutes=minutes, steps=steps, queue_size=queue_size(slices))
+        return run(self, chosen, folds, address, progress)
 
     def watch(self, every: int | None = None, **options: Any) -> "Iterator[Outcome]":
         """A round whenever people have saved `every` more slices, without end. It takes the options of `round`."""

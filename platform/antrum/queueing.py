@@ -1,6 +1,6 @@
 """Choosing the review queue after a round."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from math import ceil
@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection
 
+from antrum.errors import AntrumError
 from antrum.imaging.box import Box
 from antrum.ledger import cases, queue, revisions
 from antrum.ledger.masks import compose, open_slices
 from antrum.ledger.queue import Pick
 from antrum.ledger.records import Case, Revision
-from antrum.recipes import Recipe
+from antrum.recipes import MOST_QUEUED, Recipe
 from antrum.reports import count
 from antrum.selection import STRATEGIES
 from antrum.selection.lots import foreground
@@ -32,7 +33,10 @@ REASONS = {
     "test": "Test patient, picked without a model. Draw it from scratch.",
 }
 EXHAUSTED = "The pool is exhausted: people have labelled or skipped every slice of the training patients{}."
-THIN = "Only {} could be queued. The others are labelled, skipped or next to these, or the model finds nothing in them."
+THIN = (
+    "Queued {} of the training patients. The others are labelled, skipped or next to a queued one, or the model "
+    "finds nothing in them. To draw one anyway, open its case in `antrum review`."
+)
 
 
 class Chosen(NamedTuple):
@@ -151,8 +155,20 @@ def choose(
     picks = picker.picks(STRATEGIES[recipe.selection].rank, scans, wanted, rounds)
     if len(picks) < wanted:
         left = any(likely(case) for case in picker.cases if case.role == "train")
-        shortfall = THIN.format(count(len(picks), "training slice")) if left else exhausted(recipe)
+        shortfall = THIN.format(count(len(picks), "slice")) if left else exhausted(recipe)
     return Chosen(_interleaved(picks, reserved), shortfall)
+
+
+def refuse_range(services: Services, known: Iterable[Case], recipe: Recipe) -> None:
+    if recipe.within and not any(region(services.store.get_geometry(case.scan), recipe.within) for case in known):
+        raise AntrumError("no scan has a slice within that range. `antrum history CASE` gives a scan's size.")
+
+
+def queue_size(slices: int | None) -> int | None:
+    """Of a command that does nothing but fill the queue."""
+    if slices is not None and not 1 <= slices <= MOST_QUEUED:
+        raise AntrumError(f"ask for 1 to {MOST_QUEUED:,} slices, not {slices}.")
+    return slices
 
 
 def exhausted(recipe: Recipe) -> str:

@@ -33,6 +33,7 @@ AUGMENTATIONS = (
 )
 IMAGENET = {"vgg16": "timm/vgg16.tv_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 
+MOST_QUEUED = 10_000
 BUDGETS = ("minutes", "steps", "epochs")
 SHAPE = ("dimensions", "network", "size", "patch", "window", "clahe", "context")
 """The settings that trained weights are bound to."""
@@ -76,6 +77,10 @@ def _window(value: Any) -> Any:
     if not isinstance(parts, list | tuple) or len(parts) != 2:
         raise ValueError(f"write a level and a width, as in 500/2000, not {reprlib.repr(value)}")
     return parts
+
+
+def _words(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 def _augmentations(names: tuple[str, ...]) -> tuple[str, ...]:
@@ -135,10 +140,10 @@ class Recipe(Checked):
     selection: Annotated[str, one_of("selection", *STRATEGIES)] = "combined"
     unit: Annotated[str, one_of("unit", "slice", "box", "scan")] = "slice"
     box_mm: float = Field(40, ge=5)
-    planes: Annotated[tuple[Annotated[str, one_of("plane", *PLANES)], ...], BeforeValidator(as_list)] = ()
+    planes: Annotated[tuple[Annotated[str, one_of("plane", *PLANES)], ...], BeforeValidator(_words)] = ()
     """By default the model's."""
     within: Annotated[dict[str, str], BeforeValidator(checked_ranges)] = Field(default_factory=dict)
-    queue_size: Whole = Field(20, ge=0, le=10_000)
+    queue_size: Whole = Field(20, ge=0, le=MOST_QUEUED)
     reserved_share: float = Field(0.2, ge=0, le=1)
     """The share of the queue given to slices of validation and test patients."""
 

@@ -3,16 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count as numbers
+from itertools import islice
 from math import lcm
 
 import numpy as np
 
-from antrum.errors import AntrumError
+from antrum.errors import AntrumError, Exhausted
 from antrum.imaging.box import Box
 from antrum.ledger import models, queue, structures
 from antrum.ledger.records import Case
 from antrum.parallel import in_threads
-from antrum.queueing import Picker, exhausted, slices_of
+from antrum.queueing import Picker, exhausted, refuse_range, slices_of
 from antrum.recipes import Recipe
 from antrum.reports import Tell
 from antrum.selection import first
@@ -35,10 +36,9 @@ def suggest(services: Services, recipe: Recipe, tell: Tell) -> int:
     if not (known := [case for case in picker.cases if case.role in (None, "train")]):
         raise AntrumError("the project has no scans to train on. Add some with `antrum import PATH`.")
     drawn = sorted((known[n] for n in picker.rng.permutation(len(known))), key=lambda case: case.id in picker.masks)
-    surveyed = drawn[: max(SURVEYED_SCANS, 2 * recipe.queue_size)]
-    surveyed, thumbnails = [c for c in surveyed if region(store.get_geometry(c.scan), recipe.within)], []
-    if not surveyed:
-        raise AntrumError("no scan has a slice within that range. `antrum history CASE` gives a scan's size.")
+    refuse_range(services, known, recipe)
+    in_range = (case for case in drawn if region(store.get_geometry(case.scan), recipe.within))
+    surveyed, thumbnails = list(islice(in_range, max(SURVEYED_SCANS, 2 * recipe.queue_size))), []
     for thumbnail in in_threads(lambda case: _thumbnail(services, case, recipe), surveyed):
         thumbnails.append(thumbnail)
         tell(len(thumbnails), len(surveyed))
@@ -59,7 +59,7 @@ def suggest(services: Services, recipe: Recipe, tell: Tell) -> int:
 
     picks = picker.picks(rank, scans, recipe.queue_size)
     if recipe.queue_size and not picks:
-        raise AntrumError(exhausted(recipe)[0].lower() + exhausted(recipe)[1:])
+        raise Exhausted(exhausted(recipe)[0].lower() + exhausted(recipe)[1:])
     with services.ledger.write() as db:
         queue.refill(db, picks)
     return len(picks)

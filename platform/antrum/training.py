@@ -14,6 +14,7 @@ from antrum.evaluation import Evaluation
 from antrum.gains import Gain
 from antrum.ledger import cases, jobs, models, snapshots
 from antrum.ledger.records import Snapshot
+from antrum.queueing import refuse_range
 from antrum.recipes import Recipe
 from antrum.submitting import Progress, submitted
 
@@ -79,6 +80,8 @@ def run(
 
     def prepare(db: Connection) -> tuple[jobs.Request, Snapshot]:
         snapshot = snapshots.take(db, project.store, project.settings)
+        if kind == "round":
+            refuse_range(project, (entry.case for entry in snapshot.cases), recipe)
         last = models.to_continue(db) if kind == "round" and not fresh else None
         reserved = {case.patient for case in cases.listed(db) if case.role != "train"}
         reserved_in_part = {entry.case.patient for entry in snapshot.cases if entry.held_out}

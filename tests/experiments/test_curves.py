@@ -59,6 +59,8 @@ def test_a_dice_that_is_never_reached_is_not_extrapolated():
         ({"arms": [{"name": "a"}, {"name": "A"}]}, "same name"),
         ({"arms": [{"name": "a", "recipe": {"selection": "entropi"}}]}, "Did you mean 'entropy'"),
         ({"recipe": {"steps": 5, "selection": "teacher", "pseudo_labels": "no"}}, "no teacher"),
+        ({"arms": []}, "- name: baseline"),
+        ({"arms": [{"name": "a", "selection": "even"}]}, "under an arm's recipe"),
         ({"score_on": "train"}, "unknown split"),
     ],
 )

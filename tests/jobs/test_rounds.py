@@ -162,3 +162,10 @@ def test_a_round_says_what_its_new_labels_bought(trained):
     before, after = (model.validation_dice for model in trained.status().models)
     assert (outcome.gain.over, outcome.gain.slices, outcome.gain.dice) == (1, 1, pytest.approx(after - before))
     assert trained.status().bought.startswith("1 more labelled slice bought")
+
+
+def test_a_range_beyond_every_scan_is_refused_before_training(trained, tmp_path):
+    queue = trained.queue()
+    with pytest.raises(AntrumError, match="no scan has a slice within"):
+        trained.round(steps=2, recipe=recipe(tmp_path, "within: axial 200-300"))
+    assert (trained.queue(), len(trained.status().models)) == (queue, 1)

@@ -113,3 +113,4 @@ def test_the_command_runs_arms_and_seeds_as_ray_tasks_until_the_pool_is_exhauste
     assert [point["slices"] for point in scans["points"]] == [4, 60]
     assert len(boxes["area"]["values"]) == 2
     assert "scans" in found["notes"][0]
+    assert "(at 60)" in (project.folder / "simulations" / "two" / "report.html").read_text()

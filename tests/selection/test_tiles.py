@@ -44,7 +44,7 @@ def test_a_place_counts_upwards_however_the_scan_is_stored():
         ("axial 0%-30%", (7, 0, 0), (10, 4, 4)),
         ("Axial: 0 to 30 %", (7, 0, 0), (10, 4, 4)),
         ({"axial": "2-4", "sagittal": "50%-100%"}, (2, 0, 2), (5, 4, 4)),
-        ("axial 8\u201399, coronal 1-1", (8, 1, 0), (10, 2, 4)),
+        ("axial 8\u201399, coronal 1", (8, 1, 0), (10, 2, 4)),
     ],
 )
 def test_a_range_is_shares_from_below_or_slice_numbers(within, start, stop):

@@ -45,7 +45,7 @@ def status(
                 m.version,
                 m.kind,
                 f"{m.parent or 'outside'} (unknown ancestry)" if m.unknown_ancestry else m.parent,
-                m.validation_dice and f"{m.validation_dice:.3f}",
+                None if m.validation_dice is None else f"{m.validation_dice:.3f}",
                 f"{m.slices:,}",
                 m.gain and f"{m.gain.dice:+.3f} over {m.gain.over}",
                 "champion" * (m.version == state.champion),

@@ -17,6 +17,7 @@ from antrum.experiments.simulation import RUN, Simulation
 from antrum.ledger import cases, jobs, snapshots
 from antrum.ledger.masks import open_slices
 from antrum.ledger.records import Snapshot, SnapshotCase
+from antrum.queueing import refuse_range
 from antrum.reports import count, plain
 from antrum.submitting import Progress, submitted
 
@@ -48,11 +49,13 @@ def run(
     for recipe in recipes:
         recipe.refuse_for(project.settings.modality)
     encoders, basis = weights.encoders(store, recipes), ""
-    folder.mkdir(parents=True, exist_ok=True)
+    if folder.is_file():
+        raise AntrumError(f"{folder} is a file, and the report needs a folder.")
 
     def prepare(db: Connection) -> tuple[jobs.Request, Snapshot]:
         nonlocal basis
-        now, masks = snapshots.take(db, store, project.settings), snapshots.trusted(db, project.settings)
+        masks = snapshots.trusted(db, project.settings)
+        now = snapshots.take(db, store, project.settings) if masks else snapshots.current(db, project.settings)
         training = now.with_role("train")
         pool = [e for e in training if not open_slices(e.revisions, e.case.shape, now.structures, 0).any()]
         if not pool:
@@ -64,7 +67,13 @@ def run(
             notes.append(f"Left out, since they are not labelled whole: {count(left_out, 'training scan')}.")
         scored = [SnapshotCase(c, tuple(masks[c.id])) for c in cases.listed(db) if c.role == split and c.id in masks]
         if not scored:
-            raise AntrumError(f"no {split} patient has a mask to score on. Import some with --split {split}.")
+            raise AntrumError(
+                f"no {split} patient has a mask to score on, and there are too few labelled ones to reserve any. "
+                f"Import some with --split {split}."
+            )
+        for recipe in recipes:
+            refuse_range(project, (entry.case for entry in pool), recipe)
+        folder.mkdir(parents=True, exist_ok=True)
         basis = f"{count(len(pool), 'scan')} to choose from, and {count(len(scored), f'{split} scan')} to score on"
         digest = snapshots.save(store, replace(now, cases=tuple(scored)))
         hidden = replace(now, cases=tuple(SnapshotCase(entry.case, entry.revisions) for entry in pool))

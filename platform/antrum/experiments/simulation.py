@@ -21,6 +21,14 @@ class Arm(Checked):
     recipe: Settings = Field(default_factory=dict)
 
 
+def _arms(arms: Any) -> Any:
+    if not (isinstance(arms, list | tuple) and arms and all(isinstance(arm, dict) for arm in arms)):
+        raise ValueError("give one or more, each beginning with a line of the form '- name: baseline'")
+    if astray := [name for arm in arms for name in arm if name in Recipe.model_fields]:
+        raise ValueError(f"{astray[0]} goes under an arm's recipe, as in 'recipe: {{{astray[0]}: ...}}'")
+    return arms
+
+
 class Simulation(Placed):
     SHIPPED = "simulations"
 
@@ -36,7 +44,7 @@ class Simulation(Placed):
     """See `antrum.experiments.effort`."""
     recipe: Settings = Field(default_factory=dict)
     """For every arm that does not say otherwise."""
-    arms: tuple[Arm, ...] = Field(min_length=1, max_length=100)
+    arms: Annotated[tuple[Arm, ...], BeforeValidator(_arms)] = Field(max_length=100)
     """The first is the baseline."""
 
     @model_validator(mode="after")

@@ -10,7 +10,7 @@ from antrum.errors import unknown
 from antrum.imaging.box import Box, as_index
 from antrum.imaging.geometry import PLANES, Geometry
 
-_RANGE = re.compile(r"(\d{1,6})\s*(%?)\s*(?:-|\u2013|to)\s*(\d{1,6})\s*(%?)")
+_RANGE = re.compile(r"(\d{1,6})\s*(%?)(?:\s*(?:-|\u2013|to)\s*(\d{1,6})\s*(%?))?")
 _FORM = "write a plane and a range, as in 'axial 30%-70%' or, for slice numbers, 'axial 40-103'"
 
 
@@ -26,7 +26,7 @@ def checked_ranges(given: Any) -> dict[str, str]:
             raise ValueError(f"{_FORM}, not {reprlib.repr(text)}")
         if (plane := name.lower()) not in PLANES:
             raise unknown("plane", name, PLANES)
-        low, high, sign = int(match[1]), int(match[3]), match[2] or match[4]
+        low, high, sign = int(match[1]), int(match[3] or match[1]), match[2] or match[4] or ""
         if low > high or (sign and not low < high <= 100):
             raise ValueError(f"a range goes from the lower to the higher, and a share to 100% at most, not {text!r}")
         if plane in ranges:

@@ -12,7 +12,7 @@ import torch
 
 from antrum import evaluation, review
 from antrum.config import Settings
-from antrum.errors import AntrumError
+from antrum.errors import AntrumError, Exhausted
 from antrum.experiments.effort import redrawn_mm
 from antrum.experiments.simulation import RUN, RUNS, Round, Run
 from antrum.imaging.box import Box
@@ -109,7 +109,10 @@ class _Loop:
         """The first budget's worth, and more until one holds a structure."""
         recipe, labelled = self._order.recipe, list[tuple[str, Box, float]]()
         while not any(mm for *_, mm in labelled):
-            suggest(self.services, recipe.changed({"queue_size": self._order.budgets[0]}), lambda *_: None)
+            try:
+                suggest(self.services, recipe.changed({"queue_size": self._order.budgets[0]}), lambda *_: None)
+            except Exhausted:
+                raise AntrumError("no slice that could be queued holds a structure. Widen the range.") from None
             labelled += self._answer()
         return labelled
 
