@@ -50,6 +50,8 @@ class Outcome:
     """How many of the queued slices belong to validation and test patients."""
     unknown_ancestry: bool = False
     """It descends from outside weights, which may have seen the patients that score it."""
+    too_short: bool = False
+    """The round learnt from no pseudo mask, since people's masks needed all of its budget."""
     shortfall: str | None = None
     """Why the queue is shorter than was asked."""
     gain: Gain | None = None

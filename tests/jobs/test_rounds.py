@@ -169,3 +169,11 @@ def test_a_range_beyond_every_scan_is_refused_before_training(trained, tmp_path)
     with pytest.raises(AntrumError, match="no scan has a slice within"):
         trained.round(steps=2, recipe=recipe(tmp_path, "within: axial 200-300"))
     assert (trained.queue(), len(trained.status().models)) == (queue, 1)
+
+
+@pytest.mark.parametrize("budget", [{"steps": 4}, {"minutes": 1e-6}])
+def test_a_round_too_short_for_peoples_masks_learns_from_no_pseudo_mask_unless_it_is_plain(imported, budget):
+    short, plain = imported.round(**budget), imported.round(**budget, recipe="plain")
+    taught = [any(r.source == "pseudo" for e in imported.snapshot(n).cases for r in e.revisions) for n in (1, 2)]
+    assert (short.too_short, plain.too_short, taught) == (True, False, [False, True])
+    assert short.pseudo_labelled == len(POOL)

@@ -58,6 +58,8 @@ def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
         output.say(
             "It descends from outside weights. If those saw your validation or test patients, its scores flatter."
         )
+    if outcome.too_short:
+        output.say("People's masks needed the whole budget. A longer round would learn from pseudo masks too.")
     if outcome.not_learnt:
         output.say(f"No training mask holds {', '.join(outcome.not_learnt)}, so the model finds none.")
     show_scores(outcome.validation, title)

@@ -44,6 +44,7 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest, register: Call
         queued=len(picks),
         queued_reserved=sum(pick.case.role != "train" for pick in picks),
         unknown_ancestry=unknown,
+        too_short=manifest.too_short,
         shortfall=shortfall,
         gain=_gain(services, job, manifest, validation),
     )

@@ -93,5 +93,7 @@ class Manifest(BaseModel, frozen=True):
     duel: Duel | None
     pool: int
     """How many cases wanted a pseudo mask."""
+    too_short: bool
+    """To learn from pseudo masks."""
     pseudo: dict[int, PseudoMask]
     """By case id."""

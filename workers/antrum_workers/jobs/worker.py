@@ -33,6 +33,8 @@ WATCHED_CASES = 4
 """The validation cases that give the progress bar its Dice, and the teacher its post-processing."""
 TEACHER_EPOCHS, LEAST_TEACHER_STEPS = 200, 1000
 """A teacher that trains on a few masks for longer than both gets worse."""
+FEWEST_EPOCHS_TO_TEACH = 20
+"""A shorter round has not learnt all that people's masks hold, and loses by spending steps on pseudo masks."""
 JUDGING_CASES = 12
 """How many scans' masks decide what is cleaned from a teacher's."""
 PATCHES_A_SCAN = 8
@@ -70,7 +72,7 @@ class Worker(Fitting):
     def run(self) -> Manifest:
         model, pool = self.starting_model(), self._pool()
         learns = self.order.recipe.pseudo_labels != "none"
-        teacher = self._train(model, [entry for entry in pool if learns and entry.case.role == "train"])
+        teacher = self._train(model, lessons := [entry for entry in pool if learns and entry.case.role == "train"])
         validation = Validation(self.team, self.store, self.validation, model)
         validation.tune(self.order.recipe.post_processing)
         champion = self.order.champion
@@ -95,6 +97,7 @@ class Worker(Fitting):
             rival=champion[0] if champion else None,
             duel=duel,
             pool=len(pool),
+            too_short=bool(lessons) and teacher is None,
             pseudo=pseudo,
         )
 
@@ -115,12 +118,19 @@ class Worker(Fitting):
             self.budget(model.plan, people),
         )
         recipe = self.order.recipe
-        enough = max(TEACHER_EPOCHS * self.epoch_steps(model.plan, people), LEAST_TEACHER_STEPS)
-        first = budget.part(recipe.teacher_share, enough) if pool else budget
+        epoch = self.epoch_steps(model.plan, people)
+        must_teach = recipe.pseudo_labels == "plain" or recipe.selection == "teacher"
+        fewest = 0 if must_teach else FEWEST_EPOCHS_TO_TEACH * epoch
+        teaches = pool and (budget.steps or inf) >= fewest
+        enough = max(TEACHER_EPOCHS * epoch, LEAST_TEACHER_STEPS)
+        first = budget.part(recipe.teacher_share, enough) if teaches else budget
         used = self.fit("training on people's masks", model, lambda _: ([people], None), first, patches, budget)
-        if not pool:
+        if not teaches:
             return None
         second = budget.less(used.seconds, used.steps)
+        if budget.seconds and used.steps / budget.spent(used.seconds, used.steps) < fewest:
+            self.fit("training on people's masks again", model, lambda _: ([people], None), second, patches)
+            return None
         # From the pool's far end: a model is unduly sure of masks that it has learnt, so others are scored first.
         drawn = second.steps and second.steps * model.plan.batch * self.team.size // 2
         most = drawn and max(drawn // PATCHES_A_SCAN, JUDGING_CASES)
