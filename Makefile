@@ -15,7 +15,7 @@ demo: $(READY)
 	$(BIN)/antrum demo $(ARGS)
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 pretrained: $(READY)
 	for name in timm/vgg16.tv_in1k timm/resnet50.a1_in1k facebook/sam-vit-base; do \

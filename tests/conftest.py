@@ -22,6 +22,14 @@ class Ran(NamedTuple):
     err: str
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A file's tests share a process, as do all that start Ray: its Jobs API mistakes another local Ray for its own."""
+    for item in items:
+        starts_ray = item.path.parent.name == "jobs" or item.path.name in ("test_wheel.py", "test_pages.py")
+        item.add_marker(pytest.mark.xdist_group("ray" if starts_ray else f"{item.path.parent.name}.{item.path.stem}"))
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield

@@ -280,6 +280,7 @@ def test_a_reviewer_is_told_when_nothing_fits_their_time(clinic, other_page, lin
     editor = Editor(other_page, user.link)
     editor["minutes"].select_option("60")
     expect(editor["remaining"]).to_have_text(re.compile("2 of . fit your 60 min"))
+    editor.wait()
     editor["minutes"].select_option("15")
     expect(editor["no-time"]).to_be_visible()
 

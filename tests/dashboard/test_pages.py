@@ -137,8 +137,9 @@ def test_a_round_keeps_its_uncertainty_for_the_editor(project):
     assert np.any(review.doubt(project, item.case, item.box))
 
 
-def test_the_overview_suggests_first_slices_and_opens_them(clinic, page, link):
-    clinic.case("new", pseudo=False)
-    page.goto(link.replace("/?", "/overview?"))
-    button(page, "Suggest first slices").click()
-    expect(page.get_by_test_id("reason")).to_contain_text("There is no model yet")
+def test_the_overview_suggests_first_slices_and_opens_them(own_clinic, page):
+    (clinic := own_clinic()).case("new", pseudo=False)
+    with dashboard(clinic.project.folder) as link:
+        page.goto(link.replace("/?", "/overview?"))
+        button(page, "Suggest first slices").click()
+        expect(page.get_by_test_id("reason")).to_contain_text("There is no model yet")

@@ -52,7 +52,9 @@ def test_each_fold_learns_from_its_own_teacher_and_an_interrupted_study_resumes(
     with paper.ledger.read() as db:
         case = cases.get(db, "P01")
     making.draw(paper, case, 1)
-    monkeypatch.setattr(fitting, "Sampler", lambda *given: groups.append(given[0][0]) or sampler(*given))
+    monkeypatch.setattr(
+        fitting, "Sampler", lambda *given, **named: groups.append(given[0][0]) or sampler(*given, **named)
+    )
     studied = paper.study(file)
     assert (studied.resumed, len(orders)) == (3, 1 + 2 * 4)
     assert "have changed" in studied.report.notes[0]

@@ -95,7 +95,7 @@ def review(
     ] = None,
     browser: Annotated[bool, Option(help="Open the link.")] = True,
 ) -> None:
-    """Open the dashboard, to review slices and to watch cases, models and jobs."""
+    """Open the dashboard: review, cases, models and jobs."""
     serve(common.project(context).folder, port, reviewer, browser)
 
 
