@@ -20,6 +20,8 @@ PARTS = (
     "searching",
     "studies",
     "efficiency",
+    "aligning",
+    "atlases",
 )
 
 

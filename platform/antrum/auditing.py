@@ -66,7 +66,7 @@ def run(
     if not 2 <= folds <= MOST_FOLDS:
         raise AntrumError(f"an audit takes 2 to {MOST_FOLDS} folds, not {folds}.")
     recipe = recipe if recipe.has_budget else recipe.changed({"minutes": DEFAULT_MINUTES})
-    recipe.refuse_for(project.settings.modality)
+    recipe.refuse_for(project.settings.modality, "an audit")
     encoders = weights.encoders(project.store, [recipe])
 
     def prepare(db: Connection) -> tuple[jobs.Request, Snapshot]:

@@ -20,6 +20,14 @@ class Exhausted(AntrumError):
     """No slice is left to label."""
 
 
+class Unaligned(AntrumError):
+    """A scan does not show what an atlas model's template does."""
+
+    def __init__(self, fault: str) -> None:
+        super().__init__(f"it could not be aligned to the model's template: {fault}. Check its region and orientation.")
+        self.fault = fault
+
+
 def unknown(kind: str, name: object, known: Iterable[str]) -> AntrumError:
     """The error for a name that is not among the `known` ones, with the nearest or else a list."""
     names = list(known)

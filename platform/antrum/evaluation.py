@@ -2,15 +2,16 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from pydantic import TypeAdapter
 
+from antrum.errors import Unaligned
 from antrum.imaging.box import Box
-from antrum.imaging.geometry import Geometry
+from antrum.imaging.geometry import Geometry, Volume
 from antrum.ledger.masks import Mask, Origin, among, compose, slice_makers
 from antrum.ledger.records import Revision, Snapshot, SnapshotCase
 from antrum.metrics.intervals import interval
@@ -132,6 +133,24 @@ def reference(store: Store, entry: SnapshotCase, unchanged_from: Collection[int]
     if entry.held_out:
         mask.forget(~held_out_voxels(entry))
     return mask
+
+
+def taught(store: Store, entry: SnapshotCase) -> Mask:
+    """What trains of a case, pseudo masks included once the snapshot has them."""
+    mask = compose(store, entry.revisions, Box.whole(entry.case.shape), pseudo=True)
+    for box in entry.held_out:
+        mask.forget(box.slices)
+    mask.forget(mask.origin == Origin.DISPUTED)
+    return mask
+
+
+def or_nothing(segment: Callable[[Volume], np.ndarray], scan: Volume, case: str, faults: dict[str, str]) -> np.ndarray:
+    """A scan that cannot be aligned scores as one in which nothing was found, and is noted in `faults`."""
+    try:
+        return segment(scan)
+    except Unaligned as error:
+        faults[case] = error.fault
+        return np.zeros(scan.geometry.shape, np.uint8)
 
 
 def held_out_voxels(entry: SnapshotCase) -> np.ndarray:

@@ -49,12 +49,15 @@ _Chosen = tuple[Case, list[Revision]]
 class ExportOptions:
     format: str = "nifti"
     images: bool = False
+    deface: bool = False
+    """It implies `images`."""
     pseudo: bool = False
     cases: Sequence[str] = ()
     split: str | None = None
     overwrite: bool = False
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "images", self.images or self.deface)
         if isinstance(self.cases, str):
             object.__setattr__(self, "cases", [self.cases])
 
@@ -111,6 +114,8 @@ class _Export:
         with services.ledger.read() as db:
             self.structures = structures.listed(db)
             self.originals = _Originals(Identity(db), services.settings.modality)
+        if options.deface and self.format == "dicom-seg":
+            raise AntrumError("a DICOM SEG names its patient, so --deface would hide nothing. Choose another format.")
         if self.format == DATA_SET:
             nnunet.check_structures(self.structures)
             nnunet.check_folder(output, self.structures)
@@ -130,12 +135,12 @@ class _Export:
         try:
             with formats.writing(self.format), outbox(self.output, overwrite=self.options.overwrite, depth=2) as folder:
                 if self.options.images and self.format != DATA_SET:
-                    scan = store.get_scan(case.scan)
+                    scan = self._scan(case, history, item)
                     (folder / "images").mkdir()
                     nifti.write(scan, folder / "images" / f"{case.name}.nii.gz", scan.voxels.min())
                 if self.shown(history):
                     mask = compose(store, history, Box.whole(case.shape), pseudo=self.options.pseudo)
-                    file = self._write(case, mask, geometry, folder, item)
+                    file = self._write(case, history, mask, geometry, folder, item)
                     rows = list(self._manifest(case, history, mask, geometry, file))
                     with self.services.ledger.write() as db:  # before the file appears, or it could come back unknown
                         exports.record(db, exports.Export(history[-1].id, _has_pseudo(mask.origin)))
@@ -147,11 +152,25 @@ class _Export:
             item.notes.append(note)
         return item, rows
 
+    def _scan(self, case: Case, history: list[Revision], item: Item) -> Volume:
+        scan = self.services.store.get_scan(case.scan)
+        if not self.options.deface:
+            return scan
+        from antrum.imaging.face import defaced
+
+        labels = compose(self.services.store, history, Box.whole(case.shape), pseudo=True).labels
+        faceless = defaced(scan, self.services.settings.modality, labels > 0)
+        if np.array_equal(faceless.voxels, scan.voxels):
+            item.notes.append("no face was found, so nothing was removed")
+        return faceless
+
     @property
     def _regular(self) -> bool:
         return self.format in formats.NEED_A_REGULAR_GRID
 
-    def _write(self, case: Case, mask: Mask, geometry: Geometry, folder: Path, item: Item) -> str:
+    def _write(
+        self, case: Case, history: list[Revision], mask: Mask, geometry: Geometry, folder: Path, item: Item
+    ) -> str:
         """Returns the file's path from the output folder."""
         # A structure that nobody labelled here is left out of the formats that list theirs.
         scope = {
@@ -173,7 +192,7 @@ class _Export:
             item.notes.append(f"{disputed:,} voxels are disputed, and have the earlier of their two labels")
         if self.format == DATA_SET:
             self.partly |= segmentation.covered is not None
-            scan = self.services.store.get_scan(case.scan)
+            scan = self._scan(case, history, item)
             return nnunet.write_case(segmentation, scan, case.name, folder, test=case.role == "test").as_posix()
         if segmentation.covered is not None:
             item.notes.append(f"partly labelled: {MANIFEST} says where zero is not background")

@@ -59,8 +59,19 @@ class Project(Services):
         follow_move(found)
 
     @classmethod
-    def init(cls, folder: str | Path, structures: Mapping[int, str] | Sequence[str], modality: str = "ct") -> Self:
+    def init(
+        cls,
+        folder: str | Path,
+        structures: Mapping[int, str] | Sequence[str] = (),
+        modality: str = "ct",
+        *,
+        preset: str | None = None,
+    ) -> Self:
         """Make a project that segments `structures`, by value or else from 1. Its model takes the folder's name."""
+        if preset is not None:
+            if structures:
+                raise AntrumError("give a preset or structures, not both. `antrum structures add` adds more later.")
+            structures = structure_table.preset(preset)
         if not isinstance(structures, Mapping):
             structures = dict(enumerate([structures] if isinstance(structures, str) else structures, start=1))
         path = Path(folder).expanduser().resolve()
@@ -230,10 +241,11 @@ class Project(Services):
         chosen = SegmentOptions(**options)
         return run(load_model(self, model)[0], Path(path).expanduser(), Path(output).expanduser(), chosen, progress)
 
-    def evaluate(self, model: "ModelName" = None, *, split: str | None = None, progress: Tell = _quiet) -> "Scored":
-        from antrum.scoring import evaluate
+    def evaluate(self, model: "ModelName" = None, *, progress: Tell = _quiet, **options: Any) -> "Scored":
+        """`options` are those of `antrum.scoring.EvaluateOptions`."""
+        from antrum.scoring import EvaluateOptions, evaluate
 
-        return evaluate(self, model, split, progress)
+        return evaluate(self, model, EvaluateOptions(**options), progress)
 
     def status(self) -> overview.Status:
         return overview.status(self, job_running=is_running(self.folder))

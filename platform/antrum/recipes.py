@@ -16,6 +16,10 @@ from antrum.selection import STRATEGIES
 from antrum.selection.ranges import checked_ranges
 
 NETWORKS = ("unet", "vanilla", "vgg16", "resnet50", "resenc", "unetr", "swinunetr", "ukan", "umamba_bot", "umamba_enc")
+ATLAS = "deepatlas"
+"""Two networks that train in turn on aligned scans, which stand in a recipe where one network does."""
+ATLAS_ONLY = ("alignment", "atlases", "anatomy_weight")
+NOT_FOR_ATLAS = ("pretrained", "batch", "context", "window", "clahe", "loss", "pseudo_labels", "teacher_share")
 LOSSES = ("dice_ce", "dice_bce", "hybrid", "unified_focal")
 OPTIMISERS = ("muon", "adam", "adamw", "sgd")
 SCHEDULES = ("linear", "constant", "cosine", "polynomial")
@@ -33,7 +37,7 @@ AUGMENTATIONS = (
 )
 IMAGENET = {"vgg16": "timm/vgg16.tv_in1k", "resnet50": "timm/resnet50.a1_in1k"}
 
-MOST_QUEUED = 10_000
+MOST_QUEUED, MOST_ATLASES = 10_000, 16
 BUDGETS = ("minutes", "steps", "epochs")
 SHAPE = ("dimensions", "network", "size", "patch", "window", "clahe", "context")
 """The settings that trained weights are bound to."""
@@ -111,7 +115,7 @@ class Recipe(Checked):
     epochs: Whole | None = Field(None, gt=0)
     seed: Whole = Field(0, ge=0, lt=2**31)
     dimensions: Annotated[Literal[2, 3], BeforeValidator(_dimensions)] | None = None
-    network: Annotated[str, one_of("network", *NETWORKS)] | None = None
+    network: Annotated[str, one_of("network", *NETWORKS, ATLAS)] | None = None
     size: Annotated[str, one_of("size", "small", "published")] | None = None
     pretrained: Annotated[str, BeforeValidator(_no_is_none)] | None = None
     """For the encoder of a published `IMAGENET` network: a name on Hugging Face, a folder or a file, or `none`."""
@@ -128,8 +132,13 @@ class Recipe(Checked):
     learning_rate: Positive | None = None
     weight_decay: float | None = Field(None, ge=0)
     post_processing: Annotated[
-        str, one_of("post-processing", "validated", "paper", "none"), BeforeValidator(_no_is_none)
+        str, one_of("post-processing", "validated", "paper", "islands", "none"), BeforeValidator(_no_is_none)
     ] = "validated"
+    alignment: Annotated[str, one_of("alignment", "similarity", "rigid")] = "similarity"
+    atlases: Whole = Field(4, gt=0, le=MOST_ATLASES)
+    """How many labelled scans an atlas model carries."""
+    anatomy_weight: float | None = Field(None, ge=0)
+    """With 0, the segmentation network trains alone."""
     pseudo_labels: Annotated[
         str, one_of("way to learn from pseudo labels", "cleaned", "plain", "none"), BeforeValidator(_no_is_none)
     ] = "cleaned"
@@ -174,6 +183,10 @@ class Recipe(Checked):
         return any(getattr(self, name) for name in BUDGETS)
 
     @property
+    def registers(self) -> bool:
+        return self.network == ATLAS and self.anatomy_weight != 0
+
+    @property
     def upright_planes(self) -> list[int]:
         return [PLANES.index(name) for name in dict.fromkeys(self.planes)]
 
@@ -189,9 +202,29 @@ class Recipe(Checked):
         """As JSON, with what is left out filled in where that does not depend on the data."""
         return self.model_dump(mode="json") | UNSET | self.model_dump(mode="json", exclude_none=True)
 
-    def refuse_for(self, modality: str) -> None:
+    def refuse_for(self, modality: str, no_atlas: str | None = None) -> None:
+        """Refuse settings that do not go together. `no_atlas` names the work, if that cannot train DeepAtlas."""
+        if self.network == ATLAS and no_atlas:
+            raise AntrumError(f"{no_atlas} cannot train {ATLAS}. Choose another network; a study can compare it.")
+        self._refuse_odd()
         if modality != "ct" and self.shape.get("window"):
             raise AntrumError("a window is in Hounsfield units, and this project's scans are MR. Set 'window: none'.")
+
+    def _refuse_odd(self) -> None:
+        given, needs = self.model_dump(exclude_defaults=True), STRATEGIES[self.selection].needs
+        if self.network != ATLAS:
+            if odd := [name for name in ATLAS_ONLY if name in given] + ["selection propagation"] * (needs == ATLAS):
+                raise AntrumError(f"{odd[0]} needs 'network: {ATLAS}' in the recipe.")
+            return
+        odd = [name for name in NOT_FOR_ATLAS if name in given] + ["dimensions 2"] * (self.dimensions == 2)
+        odd += [f"selection {self.selection}"] * (needs not in (None, ATLAS))
+        odd += ["augmentation but planned or none"] * (self.augmentation not in (None, ("planned",), ("none",)))
+        if odd:
+            raise AntrumError(f"{ATLAS} takes no {odd[0]}. Remove that from the recipe.")
+        if needs and not self.registers:
+            raise AntrumError(
+                "with anatomy_weight 0 there is no propagation to disagree with. Choose another selection."
+            )
 
     @property
     def encoder_weights(self) -> str | None:

@@ -13,7 +13,7 @@ import numpy as np
 import yaml
 from sqlalchemy import URL, make_url
 
-from antrum.errors import AntrumError
+from antrum.errors import AntrumError, unknown
 from antrum.imaging.geometry import Volume
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 CHAMPION = "champion"
 LOADER = "antrum_workers.inference.pyfunc"
+WAYS = ("network", "propagation", "alignment")
+"""In the last two, an atlas model's labels are carried over to a scan: warped, or only aligned."""
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlartifacts"
 
@@ -38,6 +40,17 @@ class Segmenter(Protocol):
     modality: str
 
     def segment(self, scan: Volume) -> np.ndarray: ...
+
+    def by(self, way: str, atlases: int | None = None) -> "Segmenter": ...
+
+
+def predicting(model: Segmenter, way: str | None, atlases: int | None) -> Segmenter:
+    """A number of atlases implies propagation."""
+    if (way := (way or ("network" if atlases is None else "propagation")).lower()) not in WAYS:
+        raise unknown("way to predict", way, WAYS)
+    if way == "network" and atlases is not None:
+        raise AntrumError("the segmentation network uses no atlases. Leave out --atlases, or give --by propagation.")
+    return model.by(way, atlases)
 
 
 def sqlite_url(file: Path) -> str:

@@ -11,7 +11,7 @@ from antrum.importing.options import role_named
 from antrum.ledger import cases, models, snapshots, structures
 from antrum.ledger.records import SnapshotCase
 from antrum.parallel import in_threads
-from antrum.registry import Segmenter, predictor_from
+from antrum.registry import Segmenter, predicting, predictor_from
 from antrum.reports import Tell
 from antrum.services import Services
 
@@ -26,6 +26,18 @@ class Scored:
     scores: Evaluation
     unknown_ancestry: bool
     """It is from elsewhere or descends from outside weights, so it may have seen these patients."""
+    unaligned: dict[str, str]
+    """By case, why an atlas model could not align it. It scored as a miss."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateOptions:
+    split: str | None = None
+    by: str | None = None
+    atlases: int | None = None
+    heat_maps: str | Path | None = None
+    """A folder for each case's surface errors."""
+    overwrite: bool = False
 
 
 def load_model(services: Services, model: ModelName) -> tuple[Segmenter, int | None]:
@@ -45,15 +57,16 @@ def load_model(services: Services, model: ModelName) -> tuple[Segmenter, int | N
     return predictor, version
 
 
-def evaluate(services: Services, model: ModelName, split: str | None, tell: Tell) -> Scored:
+def evaluate(services: Services, model: ModelName, options: EvaluateOptions, tell: Tell) -> Scored:
     """By default on the test patients, or on validation while they have no masks."""
-    if (role := role_named(split)) == "train":
+    if (role := role_named(options.split)) == "train":
         raise AntrumError("a model is scored on validation or test patients, never on those that it learnt from.")
     with services.ledger.read() as db:
         masks, snapshot = snapshots.trusted(db, services.settings), snapshots.current(db, services.settings)
         test = [SnapshotCase(c, tuple(masks[c.id])) for c in cases.listed(db) if c.role == "test" and c.id in masks]
     role = role or ("test" if test else "validation")
-    predictor, version = load_model(services, model)
+    loaded, version = load_model(services, model)
+    predictor, unaligned = predicting(loaded, options.by, options.atlases), dict[str, str]()
     if not (entries := test if role == "test" else evaluation.validation_cases(snapshot)):
         raise AntrumError(f"no {role} patient has a mask. Import some with --split {role}, or draw those in the queue.")
     scoring = {entry.case.patient for entry in entries if not entry.held_out}
@@ -69,15 +82,20 @@ def evaluate(services: Services, model: ModelName, split: str | None, tell: Tell
 
     def segmented(entry: SnapshotCase) -> tuple[SnapshotCase, Volume]:
         scan = services.store.get_scan(entry.case.scan)
-        return entry, Volume(predictor.segment(scan), scan.geometry)
+        return entry, Volume(evaluation.or_nothing(predictor.segment, scan, entry.case.name, unaligned), scan.geometry)
 
     def scored(found: tuple[SnapshotCase, Volume]) -> list[evaluation.Row]:
         entry, mask = found
         truth = evaluation.reference(services.store, entry)
+        if options.heat_maps:
+            from antrum import heat_maps
+
+            maps = heat_maps.heat_maps(truth, mask, predictor.structures)
+            heat_maps.write(maps, Path(options.heat_maps).expanduser(), entry.case.name, overwrite=options.overwrite)
         return evaluation.score_case(entry, truth, mask.voxels, mask.geometry, snapshot.structures)
 
     rows = []
     for done, own in enumerate(in_threads(scored, map(segmented, entries), 1), start=1):
         rows += own
         tell(done, len(entries))
-    return Scored(version, role, Evaluation.of(entries, rows), unknown_ancestry)
+    return Scored(version, role, Evaluation.of(entries, rows), unknown_ancestry, unaligned)

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from antrum.errors import AntrumError
+from antrum.errors import AntrumError, Unaligned
 from antrum.imaging import formats
 from antrum.imaging.discovery import Found, discover, used_scans
 from antrum.imaging.formats import DATA_SET, nifti, nnunet
@@ -16,7 +16,7 @@ from antrum.imaging.regrid import resampling_note
 from antrum.imaging.sources import MODEL_MARK, Millimetres, Reading, Segmentation, Source
 from antrum.outbox import outbox
 from antrum.parallel import in_threads
-from antrum.registry import Segmenter
+from antrum.registry import Segmenter, predicting
 from antrum.reports import Item, Report, Tell
 from antrum.tables import write_table
 
@@ -28,6 +28,8 @@ class SegmentOptions:
     volumes: str | Path | None = None
     spacing: Millimetres | None = None
     overwrite: bool = False
+    by: str | None = None
+    atlases: int | None = None
 
 
 @dataclass
@@ -42,7 +44,7 @@ class _Job:
 
 def run(model: Segmenter, path: Path, output: Path, options: SegmentOptions, tell: Tell) -> Report:
     """The next scan is read, and the last mask written, while the model works."""
-    named = _format_of(output)
+    model, named = predicting(model, options.by, options.atlases), _format_of(output)
     format = formats.checked_format(options.format or named or "nifti")
     if named and named != format:
         raise AntrumError(f"{output.name} is no name for the format {format}. Change one of them.")
@@ -61,7 +63,10 @@ def run(model: Segmenter, path: Path, output: Path, options: SegmentOptions, tel
         return job
 
     def segment(job: _Job) -> _Job:
-        job.labels = model.segment(job.scan) if job.scan else None
+        try:
+            job.labels = model.segment(job.scan) if job.scan else None
+        except Unaligned as error:
+            job.item.state, job.item.error = "failed", str(error)
         return job
 
     def write(job: _Job) -> Item:

@@ -1,7 +1,7 @@
 """`train` and `round`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,18 @@ if TYPE_CHECKING:
     from antrum.project import Project
 
 DEFAULT_MINUTES = 10.0
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Of a job that trained an atlas model."""
+
+    template: str
+    """The case that it was made from."""
+    scans: int
+    """How many training scans were aligned to it."""
+    folding: float | None
+    """The share of voxels with a Jacobian that is not positive, from the first atlas to some training scans."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +68,9 @@ class Outcome:
     """Why the queue is shorter than was asked."""
     gain: Gain | None = None
     """Over the version that was the champion."""
+    aligned: Aligned | None = None
+    unaligned: dict[str, str] = field(default_factory=dict)
+    """By case, why it could not be aligned. It trained nothing, got no pseudo mask, and scored as a miss."""
 
 
 def run(

@@ -14,7 +14,7 @@ from antrum.errors import AntrumError, unknown
 from antrum.ledger import models
 from antrum.ledger.jobs import Start
 from antrum.model_file import description
-from antrum.recipes import Recipe, value_worded
+from antrum.recipes import ATLAS, Recipe, value_worded
 from antrum.services import Services, located
 from antrum.store import Store
 
@@ -112,7 +112,8 @@ def misfit(content: bytes, recipe: Recipe, modality: str) -> str | None:
     if (about := description(content)) is None:
         return None
     has = about["plan"] | dict(about["plan"].get("asked", ()))
-    for name, wanted in json.loads(json.dumps({"modality": modality} | recipe.shape)).items():
+    other = {"network": "unet"} if has["network"] == ATLAS else {}  # only a recipe that names it goes on from one
+    for name, wanted in json.loads(json.dumps({"modality": modality} | other | recipe.shape)).items():
         if has.get(name) != wanted:
             had, asked = (value_worded("none" if value is None else value) for value in (has.get(name), wanted))
             return f"its {name} is {had}, not {asked}"

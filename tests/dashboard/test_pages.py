@@ -100,6 +100,9 @@ def test_models_are_shown_compared_promoted_and_rolled_back(project, address, pa
     }.items():
         page.get_by_test_id("stButtonGroup").get_by_text(view).click()
         expect(shown).to_be_visible()
+        if view == "3D surface":
+            page.get_by_text("Surface error").click()
+            expect(page.get_by_text("coloured by its distance").or_(page.get_by_text("found nothing"))).to_be_visible()
     page.get_by_test_id("versions").get_by_role("link", name="version 1").click()
     button(page, "Promote version 1").click()
     expect(page.get_by_test_id("note").first).to_contain_text("Version 1 is now the champion")

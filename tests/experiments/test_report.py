@@ -24,7 +24,7 @@ SNAPSHOT = Snapshot({1: "bone"}, "ct", tuple(SnapshotCase(case, (Revision(1, "ma
 def fitted(case, percent):
     if percent is None:
         return Fitted(error="it ran out of memory.")
-    measures = Measures(percent / 100, 0.5, None, 2, 1)
+    measures = Measures(percent / 100, 0.5, None, 2, 1, 0.5)
     return Fitted({"": results.Tested([Row(case.name, case.patient, "bone", measures, measures)])})
 
 

@@ -147,7 +147,9 @@ def test_a_failed_job_leaves_no_model_and_the_project_usable(trained, tmp_path):
     assert trained.round(steps=2).version == 2
 
 
-@pytest.mark.parametrize("selection", [name for name, strategy in STRATEGIES.items() if strategy.needs])
+@pytest.mark.parametrize(
+    "selection", [name for name, strategy in STRATEGIES.items() if strategy.needs not in (None, "deepatlas")]
+)
 def test_a_strategy_gets_what_it_needs_measured(trained, tmp_path, selection):
     outcome = trained.round(steps=2, recipe=recipe(tmp_path, f"selection: {selection}\nplanes: coronal, sagittal"))
     assert outcome.queued == 20

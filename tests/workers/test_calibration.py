@@ -3,8 +3,9 @@ import pytest
 import SimpleITK as sitk
 
 from antrum.imaging.box import Box
+from antrum.imaging.calibration import Scale
 from antrum.phantoms import generate
-from antrum_workers.transforms.intensity import Scale, body_box
+from antrum_workers.transforms.intensity import body_box
 
 
 @pytest.fixture(scope="module")

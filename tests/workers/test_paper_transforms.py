@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+import making
 from antrum.recipes import AUGMENTATIONS, Recipe
 from antrum_workers.inference.cleaning import PAPER, clean
 from antrum_workers.jobs.fitting import trained_by
@@ -57,7 +58,7 @@ def test_the_papers_post_processing_drops_islands_under_500_voxels_and_fills_eve
     labels[:10, :10, :5] = labels[15:29, 15:29, 15:29] = labels[:10, 15:25, :5] = 1
     expected = labels.copy()
     labels[17:27, 17:27, 17:27] = labels[0, 15, 0] = expected[:10, 15:25, :5] = 0
-    clean(labels, {1: PAPER}, voxel_volume=7)
+    clean(labels, {1: PAPER}, making.grid(spacing=(7, 1, 1)))
     assert np.array_equal(labels, expected)
 
 

@@ -99,6 +99,10 @@ class Plan:
         kind = "3D" if self.dimensions == 3 else f"2D {PLANES[self.plane]}"
         spacing = " x ".join(f"{step:.3g}" for step in self.spacing[-self.dimensions :])
         patch = " x ".join(map(str, self.patch[-self.dimensions :]))
+        if self.network == "deepatlas":
+            return (
+                f"DeepAtlas on pairs of aligned scans, of {patch} voxels at {spacing} mm, with {self.descent.optimiser}"
+            )
         widths = "-".join(map(str, self.widths))
         batches = f"batches of {self.batch} patches of {patch} at {spacing} mm"
         mirrored = ", mirrored with left and right structures swapped" if self.mirrors and self.swaps else ""

@@ -1,17 +1,17 @@
 """A model's masks of its validation cases, as pictures: its worst slices, and a surface."""
 
-from html import escape
-
 import numpy as np
 import streamlit as st
 from PIL import Image
 
 from antrum import champions, overview
-from antrum.evaluation import Miss, Prediction
+from antrum.evaluation import Miss, Prediction, reference
 from antrum.imaging.box import Box
 from antrum.imaging.colours import colour
+from antrum.imaging.geometry import Volume
 from antrum.ledger import cases, revisions
 from antrum.ledger.masks import Origin, compose
+from antrum.ledger.records import SnapshotCase
 from antrum_dashboard.pages import ui
 from antrum_dashboard.pages.ui import Visit
 from antrum_dashboard.screen import Screen
@@ -22,6 +22,7 @@ MARGIN_VOXELS = 16
 AGREED, MISSED, EXTRA = (255, 255, 255), (213, 94, 0), (86, 180, 233)
 MESH_VOXELS = 400_000
 """For all structures together, so that a browser turns them smoothly."""
+COLOURINGS = ("Structure", "Surface error")
 NOTHING = "No validation patient or slice had a mask when this version was trained."
 
 
@@ -73,28 +74,37 @@ def _picture(visit: Visit, miss: Miss, made: Prediction) -> tuple[Image.Image, S
 
 
 def surface(visit: Visit, version: int) -> None:
-    from plotly.graph_objects import Figure, Mesh3d
-
+    from antrum import heat_maps
     from antrum.imaging.meshes import mesh
 
     project = visit.project
     if not (made := champions.predictions(project, version)):
         ui.text(NOTHING, "note")
         return
-    name = st.selectbox("Validation case", made, key="of", bind="query-params", width=320)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        name = st.selectbox("Validation case", made, key="of", bind="query-params", width=320)
+        by = st.segmented_control(
+            "Colour by", COLOURINGS, default=COLOURINGS[0], required=True, key="colour", bind="query-params"
+        )
     with project.ledger.read() as db:
-        geometry = project.store.get_geometry(cases.get(db, name).scan)
-    labels, names, figure = project.store.get_array(made[name].labels), project.structures(), Figure()
-    for value, structure in names.items():
-        if found := mesh(labels == value, geometry, MESH_VOXELS // len(names)):
-            corners = dict(zip("xyzijk", (*found.points.T, *found.faces.T), strict=True))
-            style = {"color": f"rgb{colour(value)}", "lighting": {"ambient": 0.45, "diffuse": 0.8}, "hoverinfo": "name"}
-            figure.add_trace(Mesh3d(**corners, **style, name=escape(structure), showlegend=True))
+        case = cases.get(db, name)
+        entry = SnapshotCase(case, tuple(revisions.of_case(db, case)), made[name].held_out)
+    labels, geometry = project.store.get_array(made[name].labels), project.store.get_geometry(case.scan)
+    names, caption = project.structures(), "The model's mask, in mm."
+    if by == COLOURINGS[0]:
+        meshes = {value: mesh(labels == value, geometry, MESH_VOXELS // len(names)) for value in names}
+        figure = heat_maps.scene(
+            [
+                heat_maps.trace(names[v], *own, color=f"rgb{colour(v)}", hoverinfo="name")
+                for v, own in meshes.items()
+                if own
+            ]
+        )
+    else:
+        figure = heat_maps.figure(heat_maps.heat_maps(reference(project.store, entry), Volume(labels, geometry), names))
+        caption = "The model's mask, coloured by its distance from people's. It is grey where no mask validated it."
     if not figure.data:
         ui.text("This version found nothing in that case.", "note")
         return
-    axes = {f"{axis}axis": {"title": title} for axis, title in zip("xyz", ("R to L", "A to P", "I to S"), strict=True)}
-    scene = axes | {"aspectmode": "data", "camera": {"eye": {"x": 0.8, "y": -1.9, "z": 0.5}}}
-    figure.update_layout(scene=scene, height=420, margin=dict.fromkeys("lrtb", 0))
     st.plotly_chart(figure, config={"displaylogo": False})
-    ui.text("The model's mask, in mm. Drag to turn it, and click a name to hide a structure.")
+    ui.text(f"{caption} Drag to turn it, and click a name to hide a structure.")

@@ -82,7 +82,10 @@ def _show_found(found: "Found") -> None:
 def study(
     context: typer.Context,
     recipe: Annotated[
-        str, Argument(metavar="RECIPE", help="A study's YAML file, sinus-bone, sinus-bone-small, or E0 to E5.")
+        str,
+        Argument(
+            metavar="RECIPE", help="A study's YAML file, sinus-bone, E0 to E5, or sinonasal. Add -small for a CPU."
+        ),
     ],
     only: Annotated[
         list[str] | None, Option(metavar="NAMES", help="Just these experiments, and their teachers.")
@@ -186,6 +189,12 @@ def _show_studied(studied: "Studied") -> None:
         for e, arm in arms
     )
     output.table(["experiment", "arm", "folds", "Dice per slice", "per volume", "per slice, not post-processed"], rows)
+    for experiment in studied.report.experiments:
+        for series in experiment.by_labels:
+            fewest = "; ".join(f"{name} {number or 'not reached'}" for name, number in series.fewest.items())
+            output.say(
+                f"Fewest labels for a median under 1 mm, {experiment.name} {series.name}".strip() + f": {fewest}."
+            )
     output.say("", *studied.report.notes)
     for experiment, arm in arms:
         for error in dict.fromkeys(arm.errors.values()):

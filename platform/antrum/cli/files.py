@@ -40,18 +40,23 @@ def _answer(option: str, standing: dict[str, str]) -> str:
 @app.command(epilog="Example: antrum init sinus --structures 1=bone,2=septum")
 def init(
     folder: Annotated[Path, Argument(metavar="DIR", help="Where to make it. The model is registered under its name.")],
-    structures: Annotated[list[str], Option(metavar="1=NAME,...", help="Each label value with its structure.")],
+    structures: Annotated[
+        list[str] | None, Option(metavar="1=NAME,...", help="Each label value with its structure.")
+    ] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="In their place: sinus-bone or sinonasal.")] = None,
     modality: Annotated[str, Option(help="ct or mr.")] = "ct",
 ) -> None:
     """Make a project."""
     from antrum.project import Project
 
+    if not (structures or preset):
+        raise AntrumError("say what to segment: --structures 1=bone,2=septum, or --preset sinus-bone or sinonasal.")
     given = common.pairs(common.items(structures), "1=bone")
     if odd := [value for value in given if not value.isdecimal()]:
         raise AntrumError(f"a structure is its value and its name, as in 1=bone, and {odd[0]!r} is no value.")
     if len(by_value := {int(value): name for value, name in given.items()}) < len(given):
         raise AntrumError("two structures have the same value.")
-    project = Project.init(folder, by_value, modality)
+    project = Project.init(folder, by_value, modality, preset=preset)
     output.say(
         f"Made the project {project.settings.name} in {project.folder}. Next: `antrum import PATH --labels PATH` there."
     )
@@ -130,6 +135,7 @@ def export(
     folder: Annotated[Path, Argument(metavar="OUTPUT", help="Gets labels/, images/ and manifest.csv.")],
     format: Annotated[str, Option(help=common.FORMATS)] = "nifti",
     images: Annotated[bool, Option("--images", help="Write the scans too, as NIfTI.")] = False,
+    deface: Annotated[bool, Option("--deface", help="Write the scans, without the face's soft tissue.")] = False,
     pseudo: Annotated[bool, Option("--pseudo", help="Fill what people have not drawn with the model's masks.")] = False,
     case: Annotated[list[str] | None, Option(metavar="NAME", help="Only this case. May be repeated.")] = None,
     split: Annotated[str | None, Option(help="Only train, validation or test.")] = None,
@@ -143,6 +149,7 @@ def export(
             folder,
             format=format,
             images=images,
+            deface=deface,
             pseudo=pseudo,
             cases=case or (),
             split=split,

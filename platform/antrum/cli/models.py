@@ -28,6 +28,10 @@ ModelName = Annotated[
     str | None,
     Option(metavar="URI", help="A version, models:/NAME@ALIAS or a model's folder or file. By default the champion."),
 ]
+By = Annotated[
+    str | None, Option(metavar="WAY", help="For a deepatlas model: network (the default), propagation or alignment.")
+]
+Atlases = Annotated[int | None, Option(help="How many of its atlases to propagate from. By default all.")]
 
 
 def _job(run: Callable[..., Any], json: bool, **options: Any) -> None:
@@ -122,6 +126,8 @@ def segment(
     format: Annotated[str | None, Option(help=f"{common.FORMATS} By default nifti.")] = None,
     volumes: Annotated[Path | None, Option(metavar="CSV", help="Also write each structure's volume in ml.")] = None,
     spacing: Spacing = None,
+    by: By = None,
+    atlases: Atlases = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
@@ -131,6 +137,8 @@ def segment(
         "volumes": volumes,
         "spacing": common.spacing(spacing),
         "overwrite": overwrite,
+        "by": by,
+        "atlases": atlases,
     }
 
     def work(tell: Tell) -> Report:
@@ -152,6 +160,10 @@ def evaluate(
     model: ModelName = None,
     split: Annotated[str | None, Option(help="validation or test. By default test, if it has masks.")] = None,
     cases: Annotated[bool, Option("--cases", help="List every case's scores too.")] = False,
+    by: By = None,
+    atlases: Atlases = None,
+    heat_maps: Annotated[Path | None, Option(metavar="DIR", help="Write meshes coloured by surface error.")] = None,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Score a model against people's masks.
@@ -160,10 +172,13 @@ def evaluate(
     """
     project = common.project(context)
     with output.Counting("scoring").shown() as tell:
-        scored = project.evaluate(model, split=split, progress=tell)
+        scored = project.evaluate(
+            model, split=split, by=by, atlases=atlases, heat_maps=heat_maps, overwrite=overwrite, progress=tell
+        )
     if json:
         output.as_json(scored)
         return
     name = f"version {scored.version}" if scored.version else model
     name = f"{name}, which may have seen these patients," if scored.unknown_ancestry else name
     scores.show_scores(scored.scores, f"Scores of {name}", breakdown=True, cases=cases)
+    scores.show_unaligned(scored.unaligned, "scored as a miss")

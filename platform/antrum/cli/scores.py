@@ -51,6 +51,12 @@ def show_scores(scores: "Evaluation", title: str, *, breakdown: bool = False, ca
         output.table(["case", "structure", *METRICS], ([r.case, r.structure, *_cells(r.scores)] for r in scores.rows))
 
 
+def show_unaligned(faults: dict[str, str], consequence: str) -> None:
+    if faults:
+        output.say("", f"Could not be aligned to the template, and so {consequence}:")
+        output.say(*(f"  {case}: {fault}" for case, fault in sorted(faults.items())))
+
+
 def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
     start = f", starting from version {outcome.parent}" if outcome.parent else ""
     output.say(f"Trained {outcome.model_uri} in {count(outcome.steps, 'step')}{start}.")
@@ -60,6 +66,10 @@ def show_outcome(outcome: "Outcome", *, title: str = "Scores") -> None:
         )
     if outcome.too_short:
         output.say("People's masks needed the whole budget. A longer round would learn from pseudo masks too.")
+    if aligned := outcome.aligned:
+        folding = "" if aligned.folding is None else f" Its warps fold {aligned.folding:.2%} of the voxels."
+        output.say(f"Aligned {count(aligned.scans, 'training scan')} to {aligned.template}.{folding}")
+    show_unaligned(outcome.unaligned, "left out of training and pseudo-labelling, or scored as a miss")
     if outcome.not_learnt:
         output.say(f"No training mask holds {', '.join(outcome.not_learnt)}, so the model finds none.")
     show_scores(outcome.validation, title)

@@ -5,10 +5,11 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from antrum.errors import AntrumError
+from antrum.errors import AntrumError, unknown
 from antrum.experiments.protocol import Experiment, Study
 from antrum.ledger.jobs import Start
 from antrum.ledger.records import Case, Role, Snapshot, SnapshotCase
+from antrum.recipes import ATLAS
 
 SLICES_COLUMN = "pseudo slices"
 
@@ -32,6 +33,13 @@ class Fold:
         }
         return {patient: role for role, patients in groups.items() for patient in patients}
 
+    def with_labels(self, count: int | None, seed: int) -> "Fold":
+        """With just `count` of its training patients labelled, by lot. A larger count keeps the smaller one's."""
+        if count is None:
+            return self
+        drawn = _shuffled(self.train, f"{seed} {self.number}")
+        return replace(self, train=tuple(sorted(drawn[:count])), pool=tuple(sorted((*drawn[count:], *self.pool))))
+
     def seen_by_training(self, snapshot: Snapshot) -> Snapshot:
         """With no case of a test patient, and no mask of the pool."""
         roles = self.roles
@@ -41,6 +49,19 @@ class Fold:
             if (role := roles.get(e.case.patient, "test")) != "test"
         )
         return replace(snapshot, cases=tuple(cases))
+
+
+def _shuffled(patients: Collection[str], seed: object) -> list[str]:
+    return sorted(patients, key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest())
+
+
+def narrowed(snapshot: Snapshot, names: Collection[str]) -> Snapshot:
+    """With only the structures of these names. With none, all."""
+    values = {name.casefold(): value for value, name in snapshot.structures.items()}
+    if strange := [name for name in names if name.casefold() not in values]:
+        raise unknown("structure", strange[0], snapshot.structures.values())
+    wanted = {values[name.casefold()] for name in names or values}
+    return replace(snapshot, structures={v: name for v, name in snapshot.structures.items() if v in wanted})
 
 
 def tagged(snapshot: Snapshot, tags: Collection[str]) -> list[SnapshotCase]:
@@ -76,9 +97,7 @@ def deal(snapshot: Snapshot, experiment: Experiment, seed: int) -> list[Fold]:
     def labelled(tags: Collection[str]) -> set[str]:
         return {entry.case.patient for entry in tagged(snapshot, tags) if entry.revisions}
 
-    patients = sorted(
-        labelled(experiment.patients), key=lambda name: hashlib.sha256(f"{seed} {name}".encode()).digest()
-    )
+    patients = _shuffled(labelled(experiment.patients), seed)
     always = labelled(experiment.also_train).difference(patients) if experiment.also_train else set()
     pool = [e for e in tagged(snapshot, experiment.pool) if e.case.patient not in {*patients, *always}] * bool(
         experiment.pool
@@ -98,6 +117,11 @@ def deal(snapshot: Snapshot, experiment: Experiment, seed: int) -> list[Fold]:
     for number, test in enumerate(hands, start=1):
         validation = hands[number % count] if experiment.validation else ()
         train = tuple(sorted(always.union(patients).difference(test, validation)))
+        if len(train) < max(experiment.labelled, default=0):
+            raise AntrumError(
+                f"{experiment.name} wants {max(experiment.labelled)} labelled patients to train on, and fold {number} "
+                f"has {len(train)}. Label more, or lower its labelled setting."
+            )
         folds.append(Fold(number, test, validation, train, tuple(sorted({entry.case.patient for entry in pool}))))
     return folds
 
@@ -107,9 +131,14 @@ def planned(study: Study, snapshot: Snapshot, starts: Mapping[str, Start]) -> di
     folds: dict[str, list[Fold]] = {}
     seen: dict[tuple[str, int], set[str]] = {}
     for experiment in study.experiments:
-        for recipe in () if experiment.zero_shot else study.recipes(experiment):
-            recipe.refuse_for(snapshot.modality)
-        folds[experiment.name] = deal(snapshot, experiment, study.seed)
+        recipes = [] if experiment.zero_shot else study.recipes(experiment)
+        for recipe in recipes:
+            recipe.refuse_for(snapshot.modality, experiment.teacher and f"{experiment.name}, which has a teacher,")
+        folds[experiment.name] = deal(narrowed(snapshot, experiment.structures), experiment, study.seed)
+        if any(recipe.network == ATLAS for recipe in recipes):
+            drawn = {entry.case.patient for entry in snapshot.cases if entry.revisions}
+            pool = tuple(sorted({entry.case.patient for entry in snapshot.cases} - drawn))
+            folds[experiment.name] = [replace(fold, pool=pool) for fold in folds[experiment.name]]
         for fold in folds[experiment.name]:
             sources: dict[str, set[str]] = {}
             for what, name in (("teacher", experiment.teacher), ("starting weights", experiment.start)):

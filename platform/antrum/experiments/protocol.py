@@ -22,6 +22,10 @@ def _plain(name: str) -> str:
     return name
 
 
+def _rising(counts: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(sorted({*counts}))
+
+
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]
 Settings = Annotated[
     Point,
@@ -52,6 +56,12 @@ class Experiment(Checked):
     folds: Annotated[Whole | None, BeforeValidator(lambda v: None if lower(v) == "each" else v)] = Field(None, ge=2)
     """With None, one for each patient."""
     validation: bool = True
+    labelled: Annotated[
+        tuple[Annotated[Whole, Field(gt=0)], ...], BeforeValidator(as_list), AfterValidator(_rising)
+    ] = ()
+    """Each fold is run with the masks of just so many training patients. The others join the unlabelled ones."""
+    structures: Names = ()
+    """Those to learn and to score. With none, all."""
     recipe: Settings = Field(default_factory=dict)
     vary: dict[str, list[Any]] = Field(default_factory=dict)
     best_of: str | None = None
@@ -75,8 +85,10 @@ class Experiment(Checked):
         grid(self.vary)
         if bool(self.teacher) != bool(self.fill_gaps or self.pool):
             raise ValueError(f"{self.name} needs both a teacher and something to label (fill_gaps or pool), or neither")
-        if self.zero_shot and (self.vary or self.teacher or self.start or self.best_of):
-            raise ValueError(f"{self.name} is zero-shot, so it has no vary, teacher, start or best_of")
+        if self.zero_shot and (self.vary or self.teacher or self.start or self.best_of or self.labelled):
+            raise ValueError(f"{self.name} is zero-shot, so it has no vary, teacher, start, best_of or labelled")
+        if self.labelled and (self.teacher or self.start):
+            raise ValueError(f"{self.name} counts its labels, so it can have no teacher or start, which saw others")
         return self
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from antrum.evaluation import NEVER_MEASURES, UNKNOWN, grouped
 from antrum.experiments.folds import Fold
+from antrum.experiments.label_counts import Series, series
 from antrum.experiments.protocol import Experiment, Study
 from antrum.experiments.results import Arm, Measures, Row, Shown, chosen, teaching
 from antrum.experiments.space import Point
@@ -90,6 +91,7 @@ class ExperimentReport:
     lead: str | None
     """The name of the arm that is best on validation, or with no validation the last."""
     comparisons: list[Comparison]
+    by_labels: list[Series]
 
 
 @dataclass(frozen=True)
@@ -123,6 +125,7 @@ def report(
             own,
             lead.name if lead else None,
             [*filter(None, comparisons)],
+            series(arms[experiment.name]),
         )
     return Report(study.title, list(reports.values()), notes)
 
@@ -134,7 +137,12 @@ def _built_on(
     tests, recipe = [fold.test for fold in folds[experiment.name]], chosen(arms[experiment.name]).recipe
     before = reversed(study.experiments[: study.experiments.index(experiment)])
     for source in (study.named(experiment.teacher), study.named(experiment.start), *before):
-        if source and arms[source.name] and [fold.test for fold in folds[source.name]] == tests:
+        if (
+            source
+            and source.structures == experiment.structures
+            and arms[source.name]
+            and [fold.test for fold in folds[source.name]] == tests
+        ):
             taught = recipe and source in map(study.named, (experiment.teacher, experiment.start))
             arm = teaching(arms[source.name], recipe) if recipe and taught else chosen(arms[source.name])
             return source.name, arms[source.name].index(arm)

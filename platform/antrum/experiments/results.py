@@ -16,6 +16,7 @@ class Measures(NamedTuple):
     """The mean over slices. None where no slice holds the structure in both masks."""
     hausdorff_mm: float
     vsi: float
+    asd_mm: float
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ class Tested:
     rows: list[Row] = field(default_factory=list)
     shown: list[Shown] = field(default_factory=list)
     """The best slice and the worst."""
+    masks: dict[str, str] = field(default_factory=dict)
+    """By case, the digest of the model's mask, where a report will show its surface."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +58,7 @@ class Fitted:
     """One fold of one arm."""
 
     tested: dict[str, Tested] = field(default_factory=dict)
-    """By prompt for a zero-shot model, and else under the empty name."""
+    """Under the empty name, but by prompt for a zero-shot model. An atlas model has `propagation` too."""
     model: str | None = None
     plan: str | None = None
     steps: int = 0
@@ -63,6 +66,8 @@ class Fitted:
     validation_dice: float | None = None
     pseudo_slices: int = 0
     error: str | None = None
+    folding: float | None = None
+    unaligned: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -90,7 +95,7 @@ def chosen(arms: list[Arm]) -> Arm:
 def teaching(arms: list[Arm], recipe: Recipe) -> Arm:
     """The arm of an earlier experiment that a recipe builds on: the best of those that agree with it most."""
     own = recipe.effective
-    agreement = [sum(own[name] == value for name, value in arm.settings.items()) for arm in arms]
+    agreement = [sum(own.get(name) == value for name, value in arm.settings.items()) for arm in arms]
     return chosen([arm for arm, agreed in zip(arms, agreement, strict=True) if agreed == max(agreement)])
 
 

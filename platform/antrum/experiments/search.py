@@ -80,7 +80,7 @@ def run(
     if output.is_dir() or (output.exists() and not output.read_bytes().startswith(WINNER.encode())):
         raise AntrumError(f"{output} is there already, and is no search's winner. Name another file with --output.")
     for recipe in search.recipes():
-        recipe.refuse_for(project.settings.modality)
+        recipe.refuse_for(project.settings.modality, "a search")
     output.parent.mkdir(parents=True, exist_ok=True)
     request = jobs.Request(search=search, weights=weights.encoders(project.store, search.recipes()))
 

@@ -2,19 +2,25 @@
 
 import base64
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
 
-from antrum import weights
+from markupsafe import Markup
+
+from antrum import evaluation, heat_maps, weights
 from antrum.errors import AntrumError
 from antrum.experiments.folds import planned
+from antrum.experiments.label_counts import violins
 from antrum.experiments.pages import rendered
 from antrum.experiments.protocol import Study
 from antrum.experiments.report import Report, report
-from antrum.experiments.results import RESULTS, Results, chosen
+from antrum.experiments.results import RESULTS, Arm, Results, chosen
+from antrum.experiments.testing import together
+from antrum.imaging.geometry import Volume
 from antrum.ledger import jobs, snapshots, splits
 from antrum.ledger.records import Snapshot
 from antrum.recipes import value_worded
@@ -34,7 +40,7 @@ SAM_FILES = (["config.json"], ["preprocessor_config.json"], ["model.safetensors"
 class Studied:
     report: Report
     folder: Path
-    """Holds report.html, report.json and models/."""
+    """Holds report.html, report.json, models/ and perhaps heat-maps/."""
     resumed: int
     failed: int
     """Counts of fits: those that an earlier run had finished, and those that ended in an error."""
@@ -104,8 +110,13 @@ def run(
             notes.append(f"{experiment.name} scores only {count} of each scan's labelled slices.")
     if lacking := [name for name in study.breakdown if name.casefold() not in columns]:
         notes.append(f"There is no breakdown by {' or '.join(lacking)}, since no case has such a column.")
+    fits = (fit for arms in results.arms.values() for arm in arms for fit in arm.folds)
+    if unaligned := sorted({case for fit in fits for case in fit.unaligned}):
+        notes.append(
+            f"In some fold these could not be aligned, and trained nothing or scored as misses: {', '.join(unaligned)}."
+        )
     summary = report(study, snapshot, folds, results.arms, notes)
-    _write(store, summary, results, folder)
+    _write(store, snapshot, summary, results, folder)
     failed = sum(len(arm.errors) for experiment in summary.experiments for arm in experiment.arms)
     return Studied(summary, folder, results.resumed, failed, results.seconds)
 
@@ -118,16 +129,44 @@ def _zero_shot_model(store: Store, name: str) -> str:
     return store.put_json({path.name: store.put_bytes(path.read_bytes()) for path in paths})
 
 
-def page(store: Store, summary: Report) -> str:
+def page(store: Store, summary: Report, figures: Mapping[str, dict[str, Any]] | None = None) -> str:
+    """`figures` are heat maps, by experiment and caption."""
+    from plotly.offline import get_plotlyjs
+
     def embedded(digest: str) -> str:
         return base64.b64encode(store.get_bytes(digest)).decode()
 
-    return rendered("study.html", {"base64": embedded, "worded": value_worded}, report=summary)
+    def drawn(figure: Any) -> Markup:
+        return Markup(figure.to_html(full_html=False, include_plotlyjs=False, config={"displayModeBar": False}))
+
+    filters = {"base64": embedded, "worded": value_worded, "violins": violins, "drawn": drawn}
+    plotly = any(experiment.by_labels for experiment in summary.experiments) and Markup(get_plotlyjs())
+    return rendered("study.html", filters, report=summary, heat_maps=figures or {}, plotly=plotly)
 
 
-def _write(store: Store, summary: Report, results: Results, folder: Path) -> None:
+def _heat_maps(store: Store, snapshot: Snapshot, arm: Arm, folder: Path) -> dict[str, Any]:
+    """Write those of all the arm's test cases. Gives the figure of the middle one by surface distance."""
+    tested = together(fold.tested[arm.prompt] for fold in arm.folds if fold.tested)
+    distances = {c: own for c in tested.masks if (own := [row.final.asd_mm for row in tested.rows if row.case == c])}
+    ranked, figures = sorted(distances, key=lambda case: fmean(distances[case])), {}
+    for entry in (entry for entry in snapshot.cases if entry.case.name in distances):
+        name, geometry = entry.case.name, store.get_geometry(entry.case.scan)
+        found = Volume(store.get_array(tested.masks[name]), geometry)
+        maps = heat_maps.heat_maps(evaluation.reference(store, entry), found, snapshot.structures)
+        heat_maps.write(maps, folder, name, overwrite=True)
+        if maps and name == ranked[len(ranked) // 2]:
+            figures[f"{name}, the median case of {arm.name}"] = heat_maps.figure(maps)
+    return figures
+
+
+def _write(store: Store, snapshot: Snapshot, summary: Report, results: Results, folder: Path) -> None:
     (folder / "report.json").write_text(json.dumps(plain(summary), indent=1))
-    (folder / "report.html").write_text(page(store, summary), "utf-8")
+    figures = {
+        name: _heat_maps(store, snapshot, chosen(arms), folder / "heat-maps" / name)
+        for name, arms in results.arms.items()
+        if arms
+    }
+    (folder / "report.html").write_text(page(store, summary, figures), "utf-8")
     for name, arms in results.arms.items():
         for number, fold in enumerate(chosen(arms).folds if arms else (), start=1):
             if fold.model:

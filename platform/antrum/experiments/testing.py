@@ -49,9 +49,11 @@ def tested(
                 measures.append(measures[0])
             elif whole := score(true, found, scan.geometry, covered):
                 mean = whole.dice if np.isnan(dice[-1]).all() else float(np.nanmean(dice[-1]))
-                measures.append(Measures(mean, whole.dice, slice_hausdorff(*stacks), whole.hausdorff_mm, whole.vsi))
+                measures.append(
+                    Measures(mean, whole.dice, slice_hausdorff(*stacks), whole.hausdorff_mm, whole.vsi, whole.asd_mm)
+                )
             else:
-                measures.append(Measures(1, 1, None, 0, 1))
+                measures.append(Measures(1, 1, None, 0, 1, 0))
         if not np.isnan(dice).all():
             rows.append(Row(entry.case.name, entry.case.patient, name, *measures))
             by_slice.append(dice)
@@ -74,7 +76,8 @@ def tested(
 def together(parts: Iterable[Tested]) -> Tested:
     parts = list(parts)
     shown = sorted((one for part in parts for one in part.shown), key=attrgetter("dice"), reverse=True)
-    return Tested([row for part in parts for row in part.rows], shown and [shown[0], shown[-1]])
+    masks = {case: digest for part in parts for case, digest in part.masks.items()}
+    return Tested([row for part in parts for row in part.rows], shown and [shown[0], shown[-1]], masks)
 
 
 def _pictures(scan: Volume, masks: Iterable[np.ndarray], axis: int, index: int) -> list[bytes]:

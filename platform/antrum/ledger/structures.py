@@ -1,5 +1,6 @@
 """The structures that a project segments. A value keeps its meaning for good; a name may change."""
 
+import re
 from collections.abc import Mapping
 
 from sqlalchemy import Connection, insert, select, update
@@ -9,6 +10,17 @@ from antrum.ledger.names import checked_name
 from antrum.ledger.schema import revisions, structures
 
 MAX_VALUE = 255
+PRESETS = {
+    "sinus-bone": ("bone",),
+    "sinonasal": ("nasal septum", "inferior turbinate", "maxillary sinus", "optic nerve"),
+}
+"""The structures of Sun et al. and of Sahu et al., from value 1. Left and right share a value."""
+
+
+def preset(name: str) -> tuple[str, ...]:
+    if (key := re.sub(r"[\s_]+", "-", name.strip().lower())) not in PRESETS:
+        raise unknown("preset", name, PRESETS)
+    return PRESETS[key]
 
 
 def listed(db: Connection) -> dict[int, str]:

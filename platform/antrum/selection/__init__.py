@@ -18,7 +18,7 @@ from antrum.selection.pool import Ranking, Turn
 
 class Strategy(NamedTuple):
     rank: Callable[[Turn], Iterator[Ranking]]
-    needs: Literal["class_doubt", "features", "varied views", "teacher"] | None = None
+    needs: Literal["class_doubt", "features", "varied views", "teacher", "deepatlas"] | None = None
     """What a worker must measure for it, beyond a mask and its entropy."""
 
 
@@ -30,6 +30,7 @@ STRATEGIES = {
     "entropy": Strategy(entropy),
     "augmentation": Strategy(disagreement, "varied views"),
     "teacher": Strategy(disagreement, "teacher"),
+    "propagation": Strategy(disagreement, "deepatlas"),
     "clasp": Strategy(clasp, "class_doubt"),
     "diversity": Strategy(diversity, "features"),
 }

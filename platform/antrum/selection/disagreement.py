@@ -1,4 +1,4 @@
-"""Ranking by how much a second opinion differs: the model's own of a varied scan, or its teacher's."""
+"""Ranking by how much a second opinion differs: the model's own of a varied scan, its teacher's or its atlases'."""
 
 from collections.abc import Iterator
 from itertools import repeat

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from antrum.imaging.box import Box
+from antrum.imaging.geometry import Geometry
 
 CANDIDATE_SHARES = (0, 0.001, 0.01, 0.05, 0.25)
 """Thresholds to try, as shares of a structure's usual largest piece. Half would endanger one side of a pair."""
@@ -18,7 +19,7 @@ MOST_WALLS_LOST = 0.01
 
 
 class Cleaning(NamedTuple):
-    """Volumes in mm3, but for the last."""
+    """The first two are volumes in mm3."""
 
     island: float = 0.0
     """A detached piece under this is dropped, unless it is the largest."""
@@ -26,10 +27,18 @@ class Cleaning(NamedTuple):
     """Background under this that the structure encloses is filled."""
     voxels: int = 0
     """A piece of fewer is dropped before all else, even the largest."""
+    share: float = 0.0
+    """A detached piece under this share of the largest is dropped."""
+    paired: bool = False
+    """The largest piece on the other side stays as the largest does, however small it is."""
 
 
 PAPER = Cleaning(hole=1e300, voxels=500)
 """Sun et al.'s, which fills every closed hole."""
+ISLANDS = Cleaning(share=0.2)
+"""Sahu et al.'s, who give no threshold."""
+LEAST_SIDE = 0.1
+"""Of the larger side: from this size on, a second piece in a person's mask shows that the structure is a pair."""
 
 
 def _numbered(mask: np.ndarray, connectivity: int) -> tuple[np.ndarray, np.ndarray]:
@@ -59,8 +68,24 @@ def _kept(volumes: np.ndarray, smallest: float) -> np.ndarray:
     return volumes >= min(smallest, volumes.max())
 
 
-def clean(labels: np.ndarray, cleanings: Mapping[int, Cleaning], voxel_volume: float) -> None:
+def _other_side(pieces: np.ndarray, sizes: np.ndarray, geometry: Geometry) -> int:
+    """The largest piece whose middle lies to the left or the right of all of the largest one, or else 0."""
+    at, owners = pieces.nonzero()[geometry.orientation.axes[2]], pieces[pieces > 0]
+    middles, largest = np.bincount(owners, at, len(sizes)) / sizes.clip(1), at[owners == sizes.argmax()]
+    return int(np.argmax(sizes * ((middles < largest.min()) | (middles > largest.max()))))
+
+
+def is_pair(labels: np.ndarray, structure: int, geometry: Geometry) -> bool | None:
+    """Whether a whole mask shows it as a left and a right piece. None if it is absent."""
+    if (box := Box.around(labels == structure)) is None:
+        return None
+    pieces, sizes = _islands(labels[box.slices], structure)
+    return bool(sizes[_other_side(pieces, sizes, geometry)] >= LEAST_SIDE * sizes.max())
+
+
+def clean(labels: np.ndarray, cleanings: Mapping[int, Cleaning], geometry: Geometry) -> None:
     """In place. `cleanings` are by structure."""
+    voxel_volume = geometry.voxel_volume
     for structure, cleaning in cleanings.items():
         if box := Box.around(labels == structure):
             near = labels[box.slices]
@@ -70,9 +95,11 @@ def clean(labels: np.ndarray, cleanings: Mapping[int, Cleaning], voxel_volume: f
             if cleaning.hole:
                 pieces, sizes = _holes(near, structure)
                 near[(sizes * voxel_volume < cleaning.hole)[pieces]] = structure
-            if cleaning.island:
+            if cleaning.island or cleaning.share:
                 pieces, sizes = _islands(near, structure)
-                near[(~_kept(sizes * voxel_volume, cleaning.island) & (sizes > 0))[pieces]] = 0
+                kept = _kept(sizes, max(cleaning.island / voxel_volume, cleaning.share * sizes.max()))
+                kept[[0, _other_side(pieces, sizes, geometry) if cleaning.paired and sizes.any() else 0]] = True
+                near[~kept[pieces]] = 0
 
 
 class _Pieces(NamedTuple):

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from antrum.errors import AntrumError
 from antrum.model_file import description
 from antrum_workers import networks
+from antrum_workers.atlas.carried import Atlas
 from antrum_workers.inference.cleaning import Cleaning
 from antrum_workers.plan import Plan
 
@@ -30,11 +31,13 @@ class Model:
     network: nn.Module
     cleaning: dict[int, Cleaning] = field(default_factory=dict)
     """The post-processing of those structures that have any."""
+    atlas: Atlas | None = None
 
     @classmethod
     def new(cls, plan: Plan, structures: dict[int, str]) -> "Model":
         network = networks.build(plan, 1 + len(structures))
-        nn.init.constant_(network.get_parameter("head.bias")[1:], NEW_CLASS_LOGIT)
+        if plan.network in networks.NETWORKS:
+            nn.init.constant_(network.get_parameter("head.bias")[1:], NEW_CLASS_LOGIT)
         return cls(plan, dict(sorted(structures.items())), network)
 
     def continued(self, structures: dict[int, str]) -> "Model":
@@ -87,10 +90,10 @@ class Model:
             "structures": self.structures,
             "cleaning_mm3": {value: cleaning._asdict() for value, cleaning in self.cleaning.items()},
         }
-        weights = {
-            name: tensor.cpu().clone(memory_format=torch.contiguous_format)
-            for name, tensor in self.network.state_dict().items()
-        }
+        tensors = self.network.state_dict()
+        if self.atlas:
+            about["atlas"], tensors = self.atlas.about(), tensors | self.atlas.tensors()
+        weights = {name: tensor.cpu().clone(memory_format=torch.contiguous_format) for name, tensor in tensors.items()}
         return safetensors.torch.save(weights, {"antrum": json.dumps(about)})
 
     @classmethod
@@ -105,6 +108,8 @@ class Model:
             raise AntrumError(f"this model has format {about['format']}, from a newer Antrum. Upgrade Antrum.")
         structures = {int(value): name for value, name in about["structures"].items()}
         model = cls.new(Plan.from_json(about["plan"]), structures)
+        if "atlas" in about:
+            model.atlas = Atlas.taken_from(about["atlas"], weights)
         model.network.load_state_dict(weights)
         model.network.eval()
         model.cleaning = {int(value): Cleaning(**volumes) for value, volumes in about["cleaning_mm3"].items()}

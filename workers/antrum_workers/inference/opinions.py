@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 
 from antrum.imaging.geometry import Volume
 from antrum.selection.tiles import IN_DOUBT, Measures, Tiling
+from antrum_workers.inference.choosing import predictor_for
 from antrum_workers.inference.model import Model
 from antrum_workers.inference.predictor import Predictor, entropy_of
 from antrum_workers.plan import model_axes
@@ -56,9 +57,10 @@ class Opinions:
     def __init__(self, model: Model, needs: str | None, teacher: Model | None = None) -> None:
         """`needs` is a `antrum.selection.Strategy`'s."""
         self._needs, self._structures = needs, list(model.structures)
-        self._own = _WithFeatures(model) if needs == "features" else Predictor(model)
+        self._own = _WithFeatures(model) if needs == "features" else predictor_for(model)
         self._others = [Predictor(teacher)] if teacher and needs == "teacher" else []
         self._others += [_Varied(model, *view) for view in VIEWS if needs == "varied views"]
+        self._others += [self._own.by("propagation")] if needs == "deepatlas" else []
 
     def of(self, scan: Volume, tiling: Tiling | None) -> tuple[np.ndarray, np.ndarray, Measures | None]:
         """The mask, each voxel's entropy from 0 to 255, and the measures of the tiling's candidates."""

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from antrum.errors import AntrumError
 from antrum.imaging.geometry import Volume
 from antrum_workers.hardware import device_of, keep_freed_memory, mixed_precision
 from antrum_workers.inference.cleaning import clean
@@ -48,6 +49,12 @@ class Predictor:
         if self._device.type == "cuda":
             self._pass_values = min(torch.cuda.mem_get_info(self._device)[1] // GPU_BYTES_A_VALUE, 2**28)
 
+    def by(self, way: str, atlases: int | None = None) -> "Predictor":
+        """The same model, predicting in one of `antrum.registry.WAYS`."""
+        if way != "network" or atlases is not None:
+            raise AntrumError("this model has no atlases. Train one that has with --recipe deepatlas.")
+        return self
+
     def segment(self, scan: Volume, uncertainty: np.ndarray | None = None, watch: Watch | None = None) -> np.ndarray:
         """The scan's mask on its own grid: uint8, in the structures' values.
 
@@ -55,7 +62,7 @@ class Predictor:
             uncertainty: uint8 zeros of the scan's shape, to be filled with each voxel's entropy from 0 to 255.
         """
         labels = self.raw(scan, uncertainty, watch)
-        clean(labels, self.model.cleaning, scan.geometry.voxel_volume)
+        clean(labels, self.model.cleaning, scan.geometry)
         return labels
 
     def raw(self, scan: Volume, uncertainty: np.ndarray | None = None, watch: Watch | None = None) -> np.ndarray:

@@ -10,6 +10,7 @@ import torch
 
 from antrum.errors import AntrumError
 from antrum.imaging.discovery import read_only_scan, read_scan_bytes
+from antrum_workers.inference.choosing import predictor_for
 from antrum_workers.inference.model import Model
 from antrum_workers.inference.predictor import Predictor
 
@@ -47,7 +48,7 @@ def _from_request(data: Any) -> bytes:
 def load_predictor(content: bytes) -> Predictor:
     model = Model.from_bytes(content)
     model.network.to("cuda" if torch.cuda.is_available() else "cpu")
-    return Predictor(model)
+    return predictor_for(model)
 
 
 def _load_pyfunc(path: str | Path) -> ScanModel:

@@ -15,6 +15,7 @@ from antrum.errors import AntrumError, cause
 from antrum.experiments.results import RESULTS
 from antrum.experiments.space import Placed
 from antrum.ledger import jobs
+from antrum.recipes import ATLAS
 from antrum.reports import plain
 from antrum.services import Services
 from antrum_workers.jobs.commit import commit
@@ -61,10 +62,12 @@ def _end_with_the_command(home: str) -> None:
 
 
 def _start_ray(home: str | None) -> None:
+    import joblib
     import ray
 
     if home:
-        ray.init("local", include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES)
+        # Left to count them, Ray takes all the machine's cores, even where taskset or Slurm allows it fewer.
+        ray.init("local", num_cpus=joblib.cpu_count(), include_dashboard=False, object_store_memory=OBJECT_STORE_BYTES)
     else:
         ray.init("auto")
 
@@ -105,6 +108,8 @@ def _train(services: Services, job: jobs.Job, home: str | None) -> None:
         trainer, workers = loading.result(), job.request.workers
         cores, gpu = placement(workers)
         order = order_for(services, job, cores)
+        if job.request.recipe.network == ATLAS:
+            import_module("antrum_workers.jobs.aligning").align(services.store, job)
         connecting = background.submit(services.registry.connect)
         trainer.train("antrum_workers.jobs.worker:work", order, workers, gpu, f"{services.store.url}/jobs/{job.id}")
         connecting.result()

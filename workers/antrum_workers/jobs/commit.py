@@ -46,6 +46,8 @@ def commit(services: Services, job: jobs.Job, manifest: Manifest, register: Call
         unknown_ancestry=unknown,
         too_short=manifest.too_short,
         shortfall=shortfall,
+        aligned=manifest.aligned,
+        unaligned=manifest.unaligned,
         gain=_gain(services, job, manifest, validation),
     )
     predictions = services.store.put_bytes(PREDICTIONS.dump_json(manifest.predictions))

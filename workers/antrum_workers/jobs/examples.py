@@ -7,8 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from antrum import evaluation
-from antrum.imaging.box import Box
-from antrum.ledger.masks import Origin, compose, mended
+from antrum.ledger.masks import Origin, mended
 from antrum.ledger.records import SnapshotCase
 from antrum.store import Store
 from antrum_workers.inference.model import Model
@@ -32,11 +31,9 @@ class Examples:
         """What trains of a case, pseudo masks included once the snapshot has them; or else what validates."""
         if held_out:
             mask = evaluation.reference(self._store, entry)
+            mask.forget(mask.origin == Origin.DISPUTED)
         else:
-            mask = compose(self._store, entry.revisions, Box.whole(entry.case.shape), pseudo=True)
-            for box in entry.held_out:
-                mask.forget(box.slices)
-        mask.forget(mask.origin == Origin.DISPUTED)
+            mask = evaluation.taught(self._store, entry)
         example = Example.of(self._store.get_scan(entry.case.scan), mask.labels, mask.coverage, mask.scopes, structures)
         return example if held_out else replace(example, mended=mended(self._store, entry.revisions, entry.case.shape))
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from itertools import islice
 from math import ceil, prod
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.torch
@@ -55,6 +56,10 @@ class Fitting:
         self.steps = 0
         self.continued = False
         """Whether the model began with the order's parent's weights."""
+        self.drawn = {value: self.snapshot.structures[value] for value in self.snapshot.drawn}
+        self.also_seen: set[str] = set()
+        """Patients whose scans trained the model with no mask."""
+        self.unaligned: dict[str, str] = {}
         self.watch: Callable[[loop.Progress], None] = lambda _: None
 
     def model(self, digest: str) -> Model:
@@ -66,13 +71,12 @@ class Fitting:
         order, recipe = self.order, self.order.recipe
         self.team.tell(Progress("planning"))
         torch.manual_seed(recipe.seed)
-        structures = {value: self.snapshot.structures[value] for value in self.snapshot.drawn}
-        weights = self.store.get_bytes(order.parent) if order.parent else None
+        structures, weights = self.drawn, self.parent_weights()
         bare = weights is not None and description(weights) is None
         model = self._continued(weights, structures) if weights and not bare else None
         self.continued = bare or model is not None
         if model is None:
-            model = Model.new(self._plan(structures), structures)
+            model = Model.new(self.planned(structures, recipe.shape), structures)
             if weights and bare:
                 model.borrow(safetensors.torch.load(weights))
             elif order.encoder:
@@ -82,21 +86,27 @@ class Fitting:
         model.network.to(self.device)
         return model
 
-    def _plan(self, structures: dict[int, str]) -> Plan:
+    def parent_weights(self) -> bytes | None:
+        """None too if the recipe asks for another model, and the parent was not asked for."""
+        order = self.order
+        weights = self.store.get_bytes(order.parent) if order.parent else None
+        if weights and order.must_continue:
+            refuse_misfit(weights, order.recipe, self.snapshot.modality)
+        return None if weights and misfit(weights, order.recipe, self.snapshot.modality) else weights
+
+    @property
+    def core_minutes(self) -> float:
         recipe = self.order.recipe
         cores = self.team.size * (GPU_CORES if self.device.type == "cuda" else self.order.threads)
-        minutes = recipe.minutes or (MINUTES_PLANNED_FOR_EPOCHS if recipe.epochs else MINUTES_PLANNED_FOR_STEPS)
+        return cores * (recipe.minutes or (MINUTES_PLANNED_FOR_EPOCHS if recipe.epochs else MINUTES_PLANNED_FOR_STEPS))
+
+    def planned(self, structures: dict[int, str], shape: dict[str, Any]) -> Plan:
         # Shuffled, so that the planner's first few stand for all.
         shuffled = [self.labelled[n] for n in np.random.default_rng(0).permutation(len(self.labelled))]
         examples = (self.examples.read(entry, structures) for entry in shuffled)
-        return make_plan(examples, self.snapshot.modality, cores * minutes, **recipe.shape)
+        return make_plan(examples, self.snapshot.modality, self.core_minutes, **shape)
 
-    def _continued(self, weights: bytes, structures: dict[int, str]) -> Model | None:
-        """None if the recipe asks for another model, and the parent was not asked for."""
-        if self.order.must_continue:
-            refuse_misfit(weights, self.order.recipe, self.snapshot.modality)
-        elif misfit(weights, self.order.recipe, self.snapshot.modality):
-            return None
+    def _continued(self, weights: bytes, structures: dict[int, str]) -> Model:
         parent = Model.from_bytes(weights)
         if self.order.foreign:
             return parent.adapted(structures)
@@ -162,6 +172,19 @@ class Fitting:
             inputs, allowed = next(coming)
             return planned_loss(plan, network(inputs), allowed)
 
+        return self.descend(phase, model, step, budget, whole, validation=patches, checks=checks)
+
+    def descend(
+        self,
+        phase: str,
+        model: Model,
+        step: Callable[[nn.Module], Tensor],
+        budget: loop.Budget,
+        whole: loop.Budget | None = None,
+        **options: Any,
+    ) -> loop.Progress:
+        """Run the loop with those `options`, and tell of its progress."""
+
         def report(now: loop.Progress) -> None:
             left = now.seconds * max(1 / (whole or budget).spent(now.seconds, now.steps) - 1, 0)
             self.curve.append((self.steps + now.steps, now.loss, now.dice))
@@ -169,10 +192,8 @@ class Fitting:
             self.watch(now)
 
         self.team.tell(Progress(phase))
-        rate = plan.learning_rate * (CONTINUED_RATE if self.continued or self.steps else 1)
-        end = loop.fit(
-            model.network, step, budget, rate, plan.descent, validation=patches, checks=checks, report=report
-        )
+        rate = model.plan.learning_rate * (CONTINUED_RATE if self.continued or self.steps else 1)
+        end = loop.fit(model.network, step, budget, rate, model.plan.descent, report=report, **options)
         self.steps += end.steps
         return end
 

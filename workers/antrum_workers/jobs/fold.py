@@ -18,9 +18,10 @@ from antrum.imaging.box import Box
 from antrum.ledger import snapshots
 from antrum.ledger.masks import open_slices
 from antrum.ledger.records import Part, Revision, SnapshotCase
+from antrum.recipes import ATLAS
+from antrum_workers.inference.choosing import predictor_for
 from antrum_workers.inference.cleaning import clean
 from antrum_workers.inference.model import Model
-from antrum_workers.inference.predictor import Predictor
 from antrum_workers.jobs.fitting import Fitting, Groups
 from antrum_workers.jobs.messages import FoldOrder
 from antrum_workers.jobs.validation import Validation
@@ -36,13 +37,20 @@ def run_fold(order: FoldOrder, device: torch.device) -> Fitted:
             fitted = Fitted(
                 zero_shot(fitting, order.zero_shot, snapshots.load(fitting.store, order.test), Path(scratch))
             )
+        elif order.recipe.network == ATLAS:
+            from antrum_workers.jobs.atlases import trained_atlas  # which loads SimpleITK
+
+            model, aligned = trained_atlas(fitting)
+            fitted = replace(_scored(fitting, order, model), folding=aligned.folding)
         else:
-            fitted = _trained(fitting, order)
+            model, pseudo_slices = _trained(fitting, order)
+            fitted = replace(_scored(fitting, order, model), pseudo_slices=pseudo_slices)
     return replace(fitted, seconds=time.monotonic() - started)
 
 
-def _trained(fitting: Fitting, order: FoldOrder) -> Fitted:
-    model, store, names = fitting.starting_model(), fitting.store, fitting.snapshot.structures
+def _trained(fitting: Fitting, order: FoldOrder) -> tuple[Model, int]:
+    """With how many pseudo-labelled slices it learnt from."""
+    model = fitting.starting_model()
     labelled, pool = _taught(fitting, order, fitting.model(order.teacher)) if order.teacher else (fitting.labelled, [])
     people = fitting.prepared(model, labelled)
     guessed = [
@@ -59,29 +67,37 @@ def _trained(fitting: Fitting, order: FoldOrder) -> Fitted:
         return [scans], fitting.epoch_steps(model.plan, scans) if guessed else None
 
     fitting.fit("training", model, draw, fitting.budget(model.plan, draw(0)[0][0]))
+    return model, sum(len(r.parts) for entry in labelled + pool for r in entry.revisions if r.source == "pseudo")
+
+
+def _scored(fitting: Fitting, order: FoldOrder, model: Model) -> Fitted:
+    store, names, unaligned = fitting.store, fitting.snapshot.structures, fitting.unaligned
     validation = Validation(fitting.team, store, fitting.validation, model)
-    validation.tune(order.recipe.post_processing)
-    rows, predictor = validation.score(names, None)[0], Predictor(model)
-
-    def test(entry: SnapshotCase) -> Tested:
-        scan = store.get_scan(entry.case.scan)
-        final = (raw := predictor.raw(scan)).copy()
-        clean(final, model.cleaning, scan.geometry.voxel_volume)
-        return tested(store, entry, scan, evaluation.reference(store, entry), (raw, final), names)
-
+    validation.tune(order.recipe.post_processing, fitting.labelled)
+    rows, predictors = validation.score(names, None)[0], {"": predictor_for(model)}
+    if model.atlas and model.atlas.registers:
+        predictors["propagation"] = predictors[""].by("propagation")
+    parts: dict[str, list[Tested]] = {way: [] for way in predictors}
+    for entry in snapshots.load(store, order.test).cases:
+        scan, truth = store.get_scan(entry.case.scan), evaluation.reference(store, entry)
+        for way, predictor in predictors.items():
+            final = (raw := evaluation.or_nothing(predictor.raw, scan, entry.case.name, unaligned)).copy()
+            clean(final, model.cleaning, scan.geometry)
+            masks = {entry.case.name: store.put_array(final)} if order.keep_masks and not way else {}
+            parts[way].append(replace(tested(store, entry, scan, truth, (raw, final), names), masks=masks))
     return Fitted(
-        tested={"": together(map(test, snapshots.load(store, order.test).cases))},
+        tested={way: together(own) for way, own in parts.items()},
         model=store.put_bytes(model.to_bytes()),
         plan=str(model.plan),
         steps=fitting.steps,
         validation_dice=fmean(row.scores.dice for row in rows) if rows else None,
-        pseudo_slices=sum(len(r.parts) for entry in labelled + pool for r in entry.revisions if r.source == "pseudo"),
+        unaligned=unaligned | validation.unaligned,
     )
 
 
 def _taught(fitting: Fitting, order: FoldOrder, teacher: Model) -> tuple[list[SnapshotCase], list[SnapshotCase]]:
     """The labelled cases and the pool, with the teacher's masks on the slices that the experiment wants."""
-    store, snapshot, predictor = fitting.store, fitting.snapshot, Predictor(teacher)
+    store, snapshot, predictor = fitting.store, fitting.snapshot, predictor_for(teacher)
     if strange := [
         n for value, n in teacher.structures.items() if n.casefold() != snapshot.structures.get(value, "").casefold()
     ]:

@@ -5,6 +5,7 @@ from pydantic import BaseModel
 from antrum.evaluation import Duel, Prediction, Row
 from antrum.experiments.protocol import ZeroShot
 from antrum.recipes import Recipe
+from antrum.training import Aligned
 
 
 class Order(BaseModel, frozen=True):
@@ -59,6 +60,7 @@ class FoldOrder(Order, frozen=True):
     fill_gaps: bool
     pool: tuple[str, ...]
     pool_slices: int
+    keep_masks: bool = False
     zero_shot: ZeroShot | None = None
 
 
@@ -97,3 +99,5 @@ class Manifest(BaseModel, frozen=True):
     """To learn from pseudo masks."""
     pseudo: dict[int, PseudoMask]
     """By case id."""
+    aligned: Aligned | None = None
+    unaligned: dict[str, str] = {}

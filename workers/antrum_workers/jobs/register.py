@@ -47,6 +47,8 @@ def register(
         if validation.overall:
             means = validation.overall.mean._asdict()
             metrics += [Metric(f"validation_{key}", value, now, manifest.steps) for key, value in means.items()]
+        if manifest.aligned and manifest.aligned.folding is not None:
+            metrics.append(Metric("folding", manifest.aligned.folding, now, manifest.steps))
         request = job.request
         params = request.recipe.model_dump() | {
             "workers": request.workers,

@@ -22,8 +22,8 @@ from antrum.registry import Registry
 from antrum.services import Services, located
 from antrum.store import Store
 from antrum.suggesting import suggest
+from antrum_workers.inference.choosing import predictor_for
 from antrum_workers.inference.model import Model
-from antrum_workers.inference.predictor import Predictor
 from antrum_workers.jobs.commit import commit
 from antrum_workers.jobs.messages import Manifest, ReplayOrder
 from antrum_workers.jobs.orders import order_for
@@ -134,10 +134,11 @@ class _Loop:
     def _scores(self, manifest: Manifest, device: torch.device) -> tuple[float, float]:
         model, store, rows = Model.from_bytes(self.services.store.get_bytes(manifest.model)), self._store, []
         model.network.to(device)
-        predictor = Predictor(model)
+        predictor = predictor_for(model)
         for entry in snapshots.load(store, self._order.scored).cases:
             scan, truth = store.get_scan(entry.case.scan), evaluation.reference(store, entry)
-            rows += evaluation.score_case(entry, truth, predictor.segment(scan), scan.geometry, self._structures)
+            found = evaluation.or_nothing(predictor.segment, scan, entry.case.name, {})
+            rows += evaluation.score_case(entry, truth, found, scan.geometry, self._structures)
         if not rows:
             raise AntrumError("the masks to score on hold no structure.")
         return fmean(row.scores.dice for row in rows), median(row.scores.asd_mm for row in rows)

@@ -4,10 +4,12 @@ import time
 from dataclasses import replace
 from functools import cache
 from importlib.metadata import version
+from itertools import product
 from pathlib import PurePath
 
 from antrum.errors import AntrumError
-from antrum.experiments.folds import Fold, planned, twin
+from antrum.experiments.folds import Fold, narrowed, planned, twin
+from antrum.experiments.label_counts import BY, LABELLED, WAYS
 from antrum.experiments.protocol import ZERO_SHOT, Experiment, Study
 from antrum.experiments.results import FITTED, Arm, Fitted, Results, chosen, teaching
 from antrum.experiments.space import Point, grid
@@ -41,17 +43,20 @@ class Conductor:
     def _trained(self, experiment: Experiment) -> list[Arm]:
         chooser, folds = self._study.named(experiment.best_of), self._folds[experiment.name]
         best = self._best[chooser.name] | chosen(self._arms[chooser.name]).settings if chooser else {}
+        best = {name: value for name, value in best.items() if name not in (LABELLED, BY)}
         self._best[experiment.name], recipes = best, self._study.recipes(experiment, best)
-        fits = iter(self._fitted(experiment, [self._order(experiment, fold, r) for r in recipes for fold in folds]))
-        return [
-            Arm(
-                worded(settings),
-                settings,
-                recipe,
-                [next(fits) for _ in folds],
-            )
-            for settings, recipe in zip(grid(experiment.vary), recipes, strict=True)
+        runs = list(product(experiment.labelled or [None], zip(grid(experiment.vary), recipes, strict=True)))
+        orders = [
+            self._order(experiment, fold.with_labels(count, self._study.seed), recipe)
+            for (count, (_, recipe)), fold in product(runs, folds)
         ]
+        fits, arms = iter(self._fitted(experiment, orders)), []
+        for count, (varied, recipe) in runs:
+            own, registers = [next(fits) for _ in folds], recipe.registers
+            for way in WAYS if registers else [""]:
+                settings = ({LABELLED: count} if count else {}) | varied | ({BY: WAYS[way]} if registers else {})
+                arms.append(Arm(worded(settings), settings, recipe, own, way))
+        return arms
 
     def _zero_shot(self, experiment: Experiment) -> list[Arm]:
         arms, weights, spec = [], self._job.request.weights, experiment.zero_shot
@@ -76,7 +81,7 @@ class Conductor:
             if name and models[-1] is None:
                 return None
             foreign.append(name in request.starts and request.starts[name or ""].unknown)
-        training, test = self._snapshots(fold)
+        training, test = self._snapshots(fold, experiment.structures)
         return FoldOrder(
             job=f"{self._job.id}/folds",
             recipe=recipe,
@@ -92,11 +97,12 @@ class Conductor:
             fill_gaps=experiment.fill_gaps,
             pool=fold.pool,
             pool_slices=experiment.pool_slices,
+            keep_masks=bool(experiment.labelled),
         )
 
-    def _saved(self, fold: Fold) -> tuple[str, str]:
+    def _saved(self, fold: Fold, structures: tuple[str, ...]) -> tuple[str, str]:
         """The digests of a fold's snapshots for training and for testing, which all its arms share."""
-        store, whole = self._store, self._snapshot
+        store, whole = self._store, narrowed(self._snapshot, structures)
         training = snapshots.with_drawn(store, fold.seen_by_training(whole))
         test = replace(whole, cases=tuple(e for e in whole.cases if e.case.patient in fold.test and e.revisions))
         return snapshots.save(store, training), snapshots.save(store, test)

@@ -92,6 +92,6 @@ def scored(order: Order, device: "torch.device", report: Callable[[dict[str, Any
             checks=order.checks,
         )
     validation = Validation(fitting.team, fitting.store, fitting.validation, model)
-    validation.tune(order.recipe.post_processing)
+    validation.tune(order.recipe.post_processing, fitting.labelled)
     rows, _ = validation.score(fitting.snapshot.structures, None)
     return {"dice": fmean(row.scores.dice for row in rows) if rows else 0.0, "steps": fitting.steps}

@@ -3,17 +3,19 @@
 import tempfile
 from copy import deepcopy
 from dataclasses import replace
+from itertools import chain
 from math import inf
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from antrum.errors import AntrumError
+from antrum.errors import AntrumError, Unaligned
 from antrum.imaging.box import Box
 from antrum.ledger import snapshots
 from antrum.ledger.masks import open_slices
 from antrum.ledger.records import Part, Revision, SnapshotCase
+from antrum.recipes import ATLAS
 from antrum.selection import STRATEGIES
 from antrum.selection.ranges import region
 from antrum.selection.tiles import Tiling
@@ -70,15 +72,22 @@ class Worker(Fitting):
         self.pool_seconds = 60 * (recipe.pool_minutes or planned)
 
     def run(self) -> Manifest:
-        model, pool = self.starting_model(), self._pool()
-        learns = self.order.recipe.pseudo_labels != "none"
-        teacher = self._train(model, lessons := [entry for entry in pool if learns and entry.case.role == "train"])
+        recipe, pool = self.order.recipe, self._pool()
+        learns = recipe.pseudo_labels != "none" and recipe.network != ATLAS
+        lessons = [entry for entry in pool if learns and entry.case.role == "train"]
+        if recipe.network == ATLAS:
+            from antrum_workers.jobs.atlases import trained_atlas  # which loads SimpleITK
+
+            (model, aligned), teacher = trained_atlas(self), None
+        else:
+            teacher, aligned = self._train(model := self.starting_model(), lessons), None
         validation = Validation(self.team, self.store, self.validation, model)
-        validation.tune(self.order.recipe.post_processing)
+        validation.tune(recipe.post_processing, self.labelled)
         champion = self.order.champion
         rival = champion and (champion[0], self.model(champion[1]))
         rows, duel = validation.score(self.snapshot.structures, rival, keep=True)
         pseudo = self._for_review(model, teacher, pool) if self.order.review else {}
+        unaligned = dict(chain(*self.team.gathered([*(self.unaligned | validation.unaligned).items()])))
         self.team.tell(Progress("registering the model"))
         if self.team.rank == 0:
             self.examples.keep_only(self.labelled, self.validation, model)
@@ -91,14 +100,18 @@ class Worker(Fitting):
             steps=self.steps,
             curve=self.curve,
             snapshot=snapshots.save(self.store, self.snapshot),
-            patients=sorted({entry.case.patient for entry in self.snapshot.with_role("train") if entry.revisions}),
+            patients=sorted(
+                self.also_seen.union(e.case.patient for e in self.snapshot.with_role("train") if e.revisions)
+            ),
             validation=rows,
             predictions=validation.predictions(),
             rival=champion[0] if champion else None,
             duel=duel,
-            pool=len(pool),
+            pool=sum(entry.case.name not in unaligned for entry in pool),
             too_short=bool(lessons) and teacher is None,
             pseudo=pseudo,
+            aligned=aligned,
+            unaligned=unaligned,
         )
 
     def _pool(self) -> list[SnapshotCase]:
@@ -172,17 +185,20 @@ class Worker(Fitting):
         opinions = Opinions(model, STRATEGIES[recipe.selection].needs, teacher)
         planes = recipe.upright_planes or [model.plan.plane]
 
-        def label(entry: SnapshotCase) -> tuple[int, PseudoMask]:
+        def label(entry: SnapshotCase) -> tuple[int, PseudoMask] | None:
             scan = store.get_scan(entry.case.scan)
             inside = region(scan.geometry, recipe.within) if entry.case.role == "train" else None
             tiling = inside and Tiling(scan.geometry, inside, planes, recipe.unit, recipe.box_mm)
-            labels, doubt, measures = opinions.of(scan, tiling)
+            try:
+                labels, doubt, measures = opinions.of(scan, tiling)
+            except Unaligned as error:
+                self.unaligned[entry.case.name] = error.fault
+                return None
             return entry.case.id, PseudoMask(
                 labels=store.put_array(labels),
                 doubt=store.put_array(np.bitwise_and(doubt, DOUBT_BITS, out=doubt)),
                 measures=store.put_bytes(measures.to_bytes()) if measures else None,
             )
 
-        return dict(
-            self.team.shared("scoring slices for review", label, pool, (1 - TEACHING_SHARE) * self.pool_seconds)
-        )
+        seconds = (1 - TEACHING_SHARE) * self.pool_seconds
+        return dict(filter(None, self.team.shared("scoring slices for review", label, pool, seconds)))

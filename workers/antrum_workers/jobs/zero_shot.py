@@ -10,10 +10,10 @@ from antrum.experiments.protocol import ZeroShot
 from antrum.experiments.results import Tested
 from antrum.experiments.testing import drawn_slices, tested, together
 from antrum.imaging.box import Box
+from antrum.imaging.calibration import Scale
 from antrum.ledger.records import Snapshot
 from antrum_workers.inference.sam import Sam
 from antrum_workers.jobs.fitting import Fitting
-from antrum_workers.transforms.intensity import Scale
 
 CT_WINDOW, MR_WINDOW = (-500, 1500), (-2, 3)
 """The first is Sun et al.'s, and the second is in standard scores."""

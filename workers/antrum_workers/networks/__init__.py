@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 from antrum.errors import unknown
+from antrum_workers.atlas.networks import DeepAtlas
 from antrum_workers.networks.backbones import Backboned
 from antrum_workers.networks.layers import Conv3d
 from antrum_workers.networks.residual import ResidualUNet
@@ -56,9 +57,9 @@ def memory_format(dimensions: int) -> torch.memory_format:
 
 
 def build(plan: Plan, classes: int) -> nn.Module:
-    if plan.network not in NETWORKS:
+    if plan.network not in (*NETWORKS, "deepatlas"):
         raise unknown("network", plan.network, NETWORKS)
-    network = NETWORKS[plan.network].make(plan, classes)
+    network = NETWORKS[plan.network].make(plan, classes) if plan.network in NETWORKS else DeepAtlas(plan, classes)
     for layer in network.modules():
         if type(layer) is nn.Conv3d:  # as MONAI makes them
             layer.__class__ = Conv3d

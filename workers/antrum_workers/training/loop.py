@@ -64,23 +64,28 @@ def fit(
     checks: Iterable[int] = EVERY_TENTH,
     report: Callable[[Progress], None] = lambda _: None,
     compiled: bool | None = None,
+    turns: Sequence[tuple[nn.Module, float]] = (),
 ) -> Progress:
     """Train `network` in place until the budget is spent. `step` runs it on a fresh batch and returns the loss.
 
     The `validation` patches are scored at the `checks`, in tenths of the budget.
 
     On a GPU the network is `compiled`, by default if the budget is long enough to gain by it.
+
+    `turns` are parts of the network that each step trains only one of, each with its multiple of the learning rate.
     """
     device = device_of(network)
     parallel = distributed.is_initialized() and distributed.get_world_size() > 1
-    trained: nn.Module = nn.parallel.DistributedDataParallel(network) if parallel else network
+    trained: nn.Module = (
+        nn.parallel.DistributedDataParallel(network, find_unused_parameters=bool(turns)) if parallel else network
+    )
     if compiled is None:
-        compiled = budget.spent(COMPILED_FROM_SECONDS, COMPILED_FROM_STEPS) <= 1
+        compiled = not turns and budget.spent(COMPILED_FROM_SECONDS, COMPILED_FROM_STEPS) <= 1
     if compiled and can_compile(device):
         trained = cast(nn.Module, torch.compile(trained, dynamic=False))
     keep_freed_memory()
     torch.backends.cudnn.benchmark = True  # every batch has one shape
-    movers = optimisers(network, descent)
+    movers = [(mover, rate) for part, rate in turns or [(network, 1.0)] for mover in optimisers(part, descent)]
     network.train()
     started, spent, steps, validated = time.monotonic(), budget.spent(0, 0), 0, 0
     progress, smoothed = Progress(spent, 0, 0, 0, None), torch.zeros(2, device=device)
@@ -89,8 +94,8 @@ def fit(
             loss = step(trained)
         loss.backward()
         slope = nn.utils.clip_grad_norm_(network.parameters(), GRADIENT_LIMIT, foreach=True)
-        for optimiser in movers:
-            optimiser.param_groups[0]["lr"] = learning_rate * SCHEDULES[descent.schedule](spent)
+        for optimiser, rate in movers:
+            optimiser.param_groups[0]["lr"] = rate * learning_rate * SCHEDULES[descent.schedule](spent)
             optimiser.step()
             optimiser.zero_grad()
         steps, seconds = steps + 1, time.monotonic() - started

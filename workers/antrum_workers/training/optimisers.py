@@ -35,7 +35,7 @@ def optimisers(network: nn.Module, descent: Descent) -> list[torch.optim.Optimiz
         layer.weight
         for name, layer in network.named_modules()
         if isinstance(layer, nn.Linear | nn.modules.conv._ConvNd) and getattr(layer, "groups", 1) == 1
-        if name != "head"
+        if name != "head" and not hasattr(layer, "is_head")
     ]
     others = [weights for weights in everything if not any(weights is kernel for kernel in kernels)]
     return [Muon(kernels, decay), torch.optim.AdamW(others, weight_decay=decay, fused=True)]

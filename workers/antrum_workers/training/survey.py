@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from antrum.imaging.box import Box
+from antrum.imaging.calibration import BONE_HU, Scale, sample
 from antrum_workers.plan import model_axes
 from antrum_workers.training.symmetry import mismatches
 from antrum_workers.training.targets import Example
-from antrum_workers.transforms.calibration import BONE_HU
 from antrum_workers.transforms.frame import turned, turned_positions
-from antrum_workers.transforms.intensity import Scale, body_box, sample
+from antrum_workers.transforms.intensity import body_box
 
 WALL_SLICES = 16
 """About how many of a scan's slices are searched for thin walls."""

@@ -35,7 +35,7 @@ class Example:
         classes = 1 + len(values)
         rows = [np.ones(classes, bool), *np.eye(classes, dtype=bool)]
         dtype = np.min_scalar_type(len(rows) + len(scopes))
-        by_scope, by_value = np.zeros(len(scopes), dtype), np.zeros(256, dtype)
+        by_scope, by_value = np.zeros(len(scopes), dtype), np.ones(256, dtype)
         by_value[values] = 2 + np.arange(len(values))
         for index, scope in enumerate(scopes):
             if scope.issuperset(values):

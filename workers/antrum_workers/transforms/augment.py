@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from antrum.imaging.calibration import BONE_HU
 from antrum_workers.plan import Plan
-from antrum_workers.transforms.calibration import BONE_HU
 from antrum_workers.transforms.frame import WALL_TOLERANCE
 
 WARP_CHANCE = 0.8

@@ -7,9 +7,10 @@ import torch
 from torch import Tensor
 
 from antrum.imaging.box import Box
+from antrum.imaging.calibration import Scale
 from antrum.imaging.geometry import Geometry, Orientation, Volume
 from antrum_workers.plan import Plan, model_axes
-from antrum_workers.transforms.intensity import Scale, body_box, equalised
+from antrum_workers.transforms.intensity import body_box, equalised
 
 SPACING_TOLERANCE = 1.35
 """An axis within this factor of the model's spacing is not resampled: that would blur more than the scale misleads."""

@@ -1,50 +1,14 @@
-"""Bringing scans to one intensity scale, and finding the body in them."""
+"""Equalising slices, and finding the body in a scan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from antrum.imaging.box import Box
-from antrum_workers.transforms.calibration import AIR_HU, TISSUE_HU, is_windowed, wrong_levels
+from antrum.imaging.calibration import BODY_HU, Scale, is_windowed, sample
 
-SAMPLE_VOXELS = 2**17
-BODY_HU = -400.0
-"""Brighter than air, lung and foam cushions; darker than fat."""
 BODY_MARGIN_MM = 8.0
 CLAHE_TILES = (8, 8)
-
-
-def sample(voxels: np.ndarray) -> np.ndarray:
-    """An even spread of about `SAMPLE_VOXELS` values."""
-    step = max(1, round((voxels.size / SAMPLE_VOXELS) ** (1 / 3)))
-    return voxels[::step, ::step, ::step].astype(np.float32).ravel()
-
-
-@dataclass(frozen=True)
-class Scale:
-    """The linear map from one scan's stored values to Hounsfield units or, for MR, to its own standard scores."""
-
-    gain: float = 1.0
-    offset: float = 0.0
-
-    @classmethod
-    def of(cls, voxels: np.ndarray, modality: str) -> "Scale":
-        values = sample(voxels)
-        if modality == "ct":
-            if (levels := wrong_levels(values)) is None:
-                return cls()
-            gain = (TISSUE_HU - AIR_HU) / (levels.tissue - levels.air)
-            return cls(gain, AIR_HU - gain * levels.air)
-        deviation = float(values.std()) or 1.0
-        return cls(1 / deviation, -float(values.mean()) / deviation)
-
-    def __call__(self, voxels: np.ndarray) -> np.ndarray:
-        values = voxels.astype(np.float32, order="C")
-        if self != Scale():
-            values *= self.gain
-            values += self.offset
-        return values
 
 
 def equalised(slices: np.ndarray, window: Sequence[float], clip_limit: float) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.ndimage import binary_fill_holes
 
+from antrum.imaging.calibration import BODY_HU, Scale
 from antrum.imaging.geometry import Volume
-from antrum_workers.transforms.intensity import BODY_HU, Scale
 
 COARSE_PIXELS = 128
 

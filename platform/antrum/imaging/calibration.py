@@ -1,10 +1,13 @@
-"""Finding air and soft tissue in a CT whose values may not be Hounsfield units."""
+"""Bringing scans to one intensity scale, even a CT whose values are not Hounsfield units."""
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 AIR_HU = -1000.0
+BODY_HU = -400.0
+"""Brighter than air, lung and foam cushions; darker than fat."""
 TISSUE_HU = 40.0
 BONE_HU = 150.0
 """Brighter than any soft tissue."""
@@ -18,6 +21,7 @@ LEAST_SHARE = 0.01
 PEAK_WIDTH = 0.12
 """How far air and soft tissue spread about their peaks, as a share of the way from one to the other."""
 BINS = 256
+SAMPLE_VOXELS = 2**17
 
 
 class Levels(NamedTuple):
@@ -25,6 +29,38 @@ class Levels(NamedTuple):
 
     air: float
     tissue: float
+
+
+def sample(voxels: np.ndarray) -> np.ndarray:
+    """An even spread of about `SAMPLE_VOXELS` values."""
+    step = max(1, round((voxels.size / SAMPLE_VOXELS) ** (1 / 3)))
+    return voxels[::step, ::step, ::step].astype(np.float32).ravel()
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The linear map from one scan's stored values to Hounsfield units or, for MR, to its own standard scores."""
+
+    gain: float = 1.0
+    offset: float = 0.0
+
+    @classmethod
+    def of(cls, voxels: np.ndarray, modality: str) -> "Scale":
+        values = sample(voxels)
+        if modality == "ct":
+            if (levels := wrong_levels(values)) is None:
+                return cls()
+            gain = (TISSUE_HU - AIR_HU) / (levels.tissue - levels.air)
+            return cls(gain, AIR_HU - gain * levels.air)
+        deviation = float(values.std()) or 1.0
+        return cls(1 / deviation, -float(values.mean()) / deviation)
+
+    def __call__(self, voxels: np.ndarray) -> np.ndarray:
+        values = voxels.astype(np.float32, order="C")
+        if self != Scale():
+            values *= self.gain
+            values += self.offset
+        return values
 
 
 def is_windowed(values: np.ndarray) -> bool:

@@ -1,0 +1,87 @@
+"""DeepAtlas with few labels, beside its network alone and the default round. Each fit has one core, and no Ray."""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from itertools import product
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import fmean
+
+import joblib
+import numpy as np
+import torch
+
+from antrum import Project, evaluation
+from antrum.ledger import snapshots
+from antrum.recipes import ATLAS, Recipe
+from antrum_workers.inference.choosing import predictor_for
+from antrum_workers.inference.model import Model
+from antrum_workers.jobs.messages import Order
+from antrum_workers.jobs.worker import Worker
+from benchmarks.efficiency import SETS, project_of
+from benchmarks.measuring import Bench, Row
+
+COUNTS, STEPS = (1, 2, 4, 8), 600
+DEEPATLAS = {"network": ATLAS, "post_processing": "islands"}
+ALONE = DEEPATLAS | {"anatomy_weight": 0}
+ARMS = {"alone": ALONE, "DeepAtlas": DEEPATLAS, "default round": {}}
+UNVARIED = {f"{name}, no augmentation": ARMS[name] | {"augmentation": "none"} for name in ("alone", "DeepAtlas")}
+"""As the paper trains. They are run with 1 and 2 labels."""
+
+
+def scored(project: Project, settings: dict[str, object], cache: Path) -> Row:
+    with project.ledger.write() as db:
+        snapshot = snapshots.take(db, project.store, project.settings)
+    order = Order(
+        job="benchmark",
+        recipe=Recipe.checked(settings | {"steps": STEPS}),
+        store=project.store.url,
+        snapshot=snapshots.save(project.store, snapshot),
+        threads=1,
+        turns=[entry.case.id for entry in snapshot.with_role("train")],
+        review=False,
+    )
+    manifest = Worker(order, torch.device("cpu"), cache).run()
+    model = Model.from_bytes(project.store.get_bytes(manifest.model))
+    predictor, faults = predictor_for(model), dict[str, str]()
+    ways = ("network", "propagation", "alignment") if order.recipe.registers else ("network",)
+    dice: dict[str, list[float]] = {way: [] for way in ways}
+    for name in (entry.case.name for entry in snapshot.with_role("test")):
+        scan, truth = project.scan(name), project.mask(name).labels
+        for way in ways:
+            found = evaluation.or_nothing(predictor.by(way).segment, scan, name, faults)
+            for pair in ((truth == value, found == value) for value in model.structures):
+                dice[way].append(2 * np.count_nonzero(pair[0] & pair[1]) / np.count_nonzero(pair))
+    folding = manifest.aligned and manifest.aligned.folding
+    return {way: fmean(own) for way, own in dice.items()} | {"unaligned test scans": len(faults), "folding": folding}
+
+
+def arms(bench: Bench, data: str, count: int, chosen: dict[str, dict[str, object]]) -> list[Row]:
+    project = Project(project_of(bench, data, count))
+    return [
+        {"data": data, "labels": count, "arm": name}
+        | bench.once(f"{data}-atlas-{count}-{name}", lambda cache, own=settings: scored(project, own, cache))
+        for name, settings in chosen.items()
+    ]
+
+
+def memory(bench: Bench) -> Row:
+    """In float32 on a CPU, which needs more than a GPU in bfloat16."""
+
+    def run(_: Path) -> Row:
+        command = sys.executable, "-m", "benchmarks.atlas_step"
+        return {"peak GB": float(subprocess.run(command, capture_output=True, check=True).stdout)}
+
+    return bench.once("atlas-memory", run)
+
+
+def run(bench: Bench) -> Iterator[tuple[str, list[Row]]]:
+    runs = [(bench, data, count, ARMS | (UNVARIED if count <= 2 else {})) for data, count in product(SETS, COUNTS)]
+    with ProcessPoolExecutor(joblib.cpu_count(), get_context("spawn")) as pool:
+        yield (
+            f"Test Dice after {STEPS} steps",
+            [row for rows in pool.map(arms, *zip(*runs, strict=True)) for row in rows],
+        )
+    yield "A step of each network at 224 x 224 x 224", [memory(bench)]

@@ -1,0 +1,1 @@
+"""Bringing scans into the space of one template, as atlas methods need them."""
