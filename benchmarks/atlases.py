@@ -1,6 +1,6 @@
 """DeepAtlas with few labels, beside its network alone and the default round. Each fit has one core, and no Ray."""
 
-import subprocess
+import json
 import sys
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -15,13 +15,14 @@ import torch
 
 from antrum import Project, evaluation
 from antrum.ledger import snapshots
+from antrum.phantoms import write_phantoms
 from antrum.recipes import ATLAS, Recipe
 from antrum_workers.inference.choosing import predictor_for
 from antrum_workers.inference.model import Model
 from antrum_workers.jobs.messages import Order
 from antrum_workers.jobs.worker import Worker
 from benchmarks.efficiency import SETS, project_of
-from benchmarks.measuring import Bench, Row
+from benchmarks.measuring import Bench, Row, antrum, measured
 
 COUNTS, STEPS = (1, 2, 4, 8), 600
 DEEPATLAS = {"network": ATLAS, "post_processing": "islands"}
@@ -29,6 +30,8 @@ ALONE = DEEPATLAS | {"anatomy_weight": 0}
 ARMS = {"alone": ALONE, "DeepAtlas": DEEPATLAS, "default round": {}}
 UNVARIED = {f"{name}, no augmentation": ARMS[name] | {"augmentation": "none"} for name in ("alone", "DeepAtlas")}
 """As the paper trains. They are run with 1 and 2 labels."""
+PHANTOMS, LABELLED_PHANTOMS = 14, 10
+PHANTOM_STUDY = "{extends: sinonasal-small, title: Phantoms, only: all, recipe: {steps: 240, patch: 32}}"
 
 
 def scored(project: Project, settings: dict[str, object], cache: Path) -> Row:
@@ -67,12 +70,34 @@ def arms(bench: Bench, data: str, count: int, chosen: dict[str, dict[str, object
     ]
 
 
+def phantom_study(bench: Bench) -> list[Row]:
+    """The study's four-structure experiment, scaled far down."""
+
+    def make(folder: Path) -> None:
+        project = Project.init(folder / "project", preset="sinonasal")
+        for name in write_phantoms(folder / "files", range(PHANTOMS))[LABELLED_PHANTOMS:]:
+            (folder / "files" / "labels" / f"{name}.nii.gz").unlink()
+        names = {"1": "drop"} | {str(1 + value): name for value, name in project.structures().items()}
+        project.import_files(folder / "files", coverage="dense", map=names)
+        project.ledger.close()
+        (folder / "small.yaml").write_text(PHANTOM_STUDY)
+
+    bench.once("sinonasal", make)
+    folder = bench.folder / "sinonasal"
+    studied = json.loads(antrum(folder / "project", "study", folder / "small.yaml", "--json").output)
+    return [
+        {"by": series["name"], "structure": structure}
+        | {n: f"{own['dice']['median']:.2f}, {own['asd_mm']['median']:.2f} mm" for n, own in by_count.items()}
+        for series in studied["report"]["experiments"][0]["by_labels"]
+        for structure, by_count in series["scores"].items()
+    ]
+
+
 def memory(bench: Bench) -> Row:
     """In float32 on a CPU, which needs more than a GPU in bfloat16."""
 
     def run(_: Path) -> Row:
-        command = sys.executable, "-m", "benchmarks.atlas_step"
-        return {"peak GB": float(subprocess.run(command, capture_output=True, check=True).stdout)}
+        return {"peak GB": float(measured([sys.executable, "-m", "benchmarks.atlas_step"]).output)}
 
     return bench.once("atlas-memory", run)
 
@@ -84,4 +109,5 @@ def run(bench: Bench) -> Iterator[tuple[str, list[Row]]]:
             f"Test Dice after {STEPS} steps",
             [row for rows in pool.map(arms, *zip(*runs, strict=True)) for row in rows],
         )
+    yield "Median Dice and surface distance on phantoms, by labelled patients", phantom_study(bench)
     yield "A step of each network at 224 x 224 x 224", [memory(bench)]

@@ -9,6 +9,7 @@ import pytest
 import SimpleITK as sitk
 
 import making
+from antrum import Project
 
 COMMANDS = "init import export train round review segment evaluate status history whois exclude structures demo"
 COMMANDS += " suggest audit simulate"
@@ -113,3 +114,11 @@ def test_a_revision_is_excluded_and_brought_back(antrum, project):
 def test_a_value_from_a_file_cannot_steer_the_terminal(antrum, project):
     making.case(project, site="\x1b[2Jnorth")
     assert "site: \\x1b[2Jnorth" in antrum("history", "a")[1]
+
+
+def test_a_preset_names_the_structures(antrum, tmp_path):
+    assert antrum("init", tmp_path / "nose", "--preset", "Sinonasal").status == 0
+    assert Project(tmp_path / "nose").structures()[4] == "optic nerve"
+    assert "Did you mean 'sinus-bone'" in antrum("init", tmp_path / "a", "--preset", "sinusbone").err
+    assert "not both" in antrum("init", tmp_path / "a", "--preset", "sinonasal", "--structures", "1=bone").err
+    assert not (tmp_path / "a").exists()

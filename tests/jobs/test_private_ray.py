@@ -2,11 +2,13 @@
 
 import ipaddress
 import json
+import os
 import re
 import shutil
 import signal
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,6 +16,7 @@ import running
 from antrum import Project
 from antrum.ledger import jobs
 from antrum.phantoms import STRUCTURES, generate, write_dicom
+from antrum_workers.jobs.__main__ import _start_ray
 from running import antrum
 
 PLANTED = {"PatientName": "Quillfeather^Zebulon", "PatientID": "MRN7731902", "PatientBirthDate": "19470723"}
@@ -96,3 +99,11 @@ def test_a_stopped_job_leaves_no_process_and_the_project_usable(imported, no_ray
     assert imported.train(steps=1).version == 1
     with imported.ledger.read() as db:
         assert [job.state for job in jobs.listed(db)] == ["stopped", "finished"]
+
+
+def test_the_private_ray_takes_only_the_cores_that_the_command_may_use(monkeypatch):
+    started = {}
+    monkeypatch.setitem(sys.modules, "ray", SimpleNamespace(init=lambda _, **settings: started.update(settings)))
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})
+    _start_ray("home")
+    assert started["num_cpus"] == 1
