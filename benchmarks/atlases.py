@@ -28,8 +28,6 @@ COUNTS, STEPS = (1, 2, 4, 8), 600
 DEEPATLAS = {"network": ATLAS, "post_processing": "islands"}
 ALONE = DEEPATLAS | {"anatomy_weight": 0}
 ARMS = {"alone": ALONE, "DeepAtlas": DEEPATLAS, "default round": {}}
-UNVARIED = {f"{name}, no augmentation": ARMS[name] | {"augmentation": "none"} for name in ("alone", "DeepAtlas")}
-"""As the paper trains. They are run with 1 and 2 labels."""
 PHANTOMS, LABELLED_PHANTOMS = 14, 10
 PHANTOM_STUDY = "{extends: sinonasal-small, title: Phantoms, only: all, recipe: {steps: 240, patch: 32}}"
 
@@ -61,12 +59,12 @@ def scored(project: Project, settings: dict[str, object], cache: Path) -> Row:
     return {way: fmean(own) for way, own in dice.items()} | {"unaligned test scans": len(faults), "folding": folding}
 
 
-def arms(bench: Bench, data: str, count: int, chosen: dict[str, dict[str, object]]) -> list[Row]:
+def arms(bench: Bench, data: str, count: int) -> list[Row]:
     project = Project(project_of(bench, data, count))
     return [
         {"data": data, "labels": count, "arm": name}
         | bench.once(f"{data}-atlas-{count}-{name}", lambda cache, own=settings: scored(project, own, cache))
-        for name, settings in chosen.items()
+        for name, settings in ARMS.items()
     ]
 
 
@@ -103,7 +101,7 @@ def memory(bench: Bench) -> Row:
 
 
 def run(bench: Bench) -> Iterator[tuple[str, list[Row]]]:
-    runs = [(bench, data, count, ARMS | (UNVARIED if count <= 2 else {})) for data, count in product(SETS, COUNTS)]
+    runs = [(bench, data, count) for data, count in product(SETS, COUNTS)]
     with ProcessPoolExecutor(joblib.cpu_count(), get_context("spawn")) as pool:
         yield (
             f"Test Dice after {STEPS} steps",

@@ -26,7 +26,7 @@ from antrum.reports import Item, Report, Tell
 from antrum.services import Services
 from antrum.tables import read_table, write_table
 
-MANIFEST = "manifest.csv"
+MANIFEST, DEFACED = "manifest.csv", "defaced.txt"
 COLUMNS = (
     "case",
     "patient",
@@ -85,6 +85,8 @@ def run(services: Services, output: Path, options: ExportOptions, tell: Tell) ->
         none = "no case is in that split" if role else "the project has no cases"
         raise AntrumError(f"there is nothing to export: {next(iter(report.skipped.values()), none)}.")
     make_folder(output)
+    if options.images or export.format == DATA_SET:
+        _keep_faces_apart(output, deface=options.deface)
     earlier = read_table(output / MANIFEST, ["file_slice"], {}).values() if (output / MANIFEST).exists() else []
     rows: list[Sequence[object]] = []
     with closing(export.originals):
@@ -105,6 +107,17 @@ def run(services: Services, output: Path, options: ExportOptions, tell: Tell) ->
             nnunet.write_description(folder, export.structures, services.settings.modality, count=count, ignore=ignore)
     report.table = report.table if rows else None
     return report.checked()
+
+
+def _keep_faces_apart(output: Path, *, deface: bool) -> None:
+    """All of a folder's scans have a face, or none has."""
+    if any(output.glob("images*/*.nii.gz")) and (output / DEFACED).exists() != deface:
+        had = "with" if deface else "without"
+        raise AntrumError(f"{output} holds scans {had} faces, and these would be mixed in. Give another output.")
+    if deface:
+        (output / DEFACED).write_text("The soft tissue of the face was removed from every scan in this folder.\n")
+    else:
+        (output / DEFACED).unlink(missing_ok=True)
 
 
 class _Export:
@@ -135,7 +148,7 @@ class _Export:
         try:
             with formats.writing(self.format), outbox(self.output, overwrite=self.options.overwrite, depth=2) as folder:
                 if self.options.images and self.format != DATA_SET:
-                    scan = self._scan(case, history, item)
+                    scan = self._scan(case, history)
                     (folder / "images").mkdir()
                     nifti.write(scan, folder / "images" / f"{case.name}.nii.gz", scan.voxels.min())
                 if self.shown(history):
@@ -152,7 +165,7 @@ class _Export:
             item.notes.append(note)
         return item, rows
 
-    def _scan(self, case: Case, history: list[Revision], item: Item) -> Volume:
+    def _scan(self, case: Case, history: list[Revision]) -> Volume:
         scan = self.services.store.get_scan(case.scan)
         if not self.options.deface:
             return scan
@@ -161,7 +174,7 @@ class _Export:
         labels = compose(self.services.store, history, Box.whole(case.shape), pseudo=True).labels
         faceless = defaced(scan, self.services.settings.modality, labels > 0)
         if np.array_equal(faceless.voxels, scan.voxels):
-            item.notes.append("no face was found, so nothing was removed")
+            raise AntrumError("no face was found to remove. If the scan shows none, export it without --deface.")
         return faceless
 
     @property
@@ -192,7 +205,7 @@ class _Export:
             item.notes.append(f"{disputed:,} voxels are disputed, and have the earlier of their two labels")
         if self.format == DATA_SET:
             self.partly |= segmentation.covered is not None
-            scan = self._scan(case, history, item)
+            scan = self._scan(case, history)
             return nnunet.write_case(segmentation, scan, case.name, folder, test=case.role == "test").as_posix()
         if segmentation.covered is not None:
             item.notes.append(f"partly labelled: {MANIFEST} says where zero is not background")

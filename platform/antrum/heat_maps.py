@@ -21,13 +21,15 @@ SHOWN_POINTS = 60_000
 """For all structures together, so that a browser turns them smoothly."""
 
 
-def heat_maps(truth: Mask, predicted: Volume, structures: Mapping[int, str]) -> dict[str, HeatMap]:
-    """By name, of the structures that were found."""
-    maps = {
+Maps = Mapping[str, HeatMap | None]
+"""By the structure's name. None for one that was not found."""
+
+
+def heat_maps(truth: Mask, predicted: Volume, structures: Mapping[int, str]) -> Maps:
+    return {
         name: heat_map(truth.labels == value, predicted.voxels == value, predicted.geometry, truth.covers(value))
         for value, name in structures.items()
     }
-    return {name: own for name, own in maps.items() if own}
 
 
 def colours(errors: np.ndarray) -> np.ndarray:
@@ -54,9 +56,9 @@ def trace(name: str, points: np.ndarray, faces: np.ndarray, **style: Any) -> Any
     return Mesh3d(**corners, **style, name=escape(name), showlegend=True, lighting=lighting)  # Plotly reads tags in it
 
 
-def figure(maps: Mapping[str, HeatMap]) -> Any:
+def figure(maps: Maps) -> Any:
     traces = []
-    for name, whole in maps.items():
+    for name, whole in ((name, whole) for name, whole in maps.items() if whole):
         points, faces, errors = whole.simplified(SHOWN_POINTS // len(maps))
         known = np.isfinite(shown := errors.clip(max=MOST_MM))[faces].all(1)
         coloured = {"intensity": np.nan_to_num(shown), "coloraxis": "coloraxis", "hovertemplate": "%{intensity:.1f} mm"}
@@ -67,12 +69,12 @@ def figure(maps: Mapping[str, HeatMap]) -> Any:
     return scene(traces).update_coloraxes(colorscale=shades, cmin=0, cmax=MOST_MM, colorbar={"title": "mm"})
 
 
-def write(maps: Mapping[str, HeatMap], folder: Path, case: str, *, overwrite: bool) -> None:
-    """`CASE/STRUCTURE.vtk`, with each point's error and its colour."""
-    with outbox(folder, overwrite=overwrite) as scratch:
-        (scratch / case).mkdir()
+def write(maps: Maps, folder: Path, case: str, *, overwrite: bool) -> None:
+    """`CASE/STRUCTURE.vtk`, with each point's error and its colour. A structure that was missed has an empty one."""
+    nothing = HeatMap(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0))
+    with outbox(folder / case, overwrite=overwrite) as scratch:
         for name, own in maps.items():
-            (scratch / case / f"{name}.vtk").write_bytes(_vtk(own))
+            (scratch / f"{name}.vtk").write_bytes(_vtk(own or nothing))
 
 
 def _vtk(own: HeatMap) -> bytes:

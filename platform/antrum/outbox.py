@@ -39,7 +39,8 @@ def outbox(folder: Path, *, overwrite: bool, depth: int = 1) -> Iterator[Path]:
             if not target.is_dir():
                 new.replace(target)
                 continue
-            kinds = {file.suffix for file in new.iterdir()}  # slices or meshes of an earlier mask must not linger
+            # Slices or meshes of an earlier mask must not linger, even where the new one is empty.
+            kinds = {file.suffix for file in new.iterdir()} or {".stl", ".png"}
             for stale in (file for file in list(target.iterdir()) if file.suffix in kinds):
                 stale.unlink()
             shutil.copytree(new, target, dirs_exist_ok=True)

@@ -216,11 +216,11 @@ class Recipe(Checked):
             if odd := [name for name in ATLAS_ONLY if name in given] + ["selection propagation"] * (needs == ATLAS):
                 raise AntrumError(f"{odd[0]} needs 'network: {ATLAS}' in the recipe.")
             return
-        odd = [name for name in NOT_FOR_ATLAS if name in given] + ["dimensions 2"] * (self.dimensions == 2)
-        odd += [f"selection {self.selection}"] * (needs not in (None, ATLAS))
-        odd += ["augmentation but planned or none"] * (self.augmentation not in (None, ("planned",), ("none",)))
+        odd = [name for name in NOT_FOR_ATLAS if name in given] + ["dimensions: 2"] * (self.dimensions == 2)
+        odd += [f"selection: {self.selection}"] * (needs not in (None, ATLAS))
+        odd += ["nnU-Net's augmentation"] * (self.augmentation not in (None, ("planned",), ("none",)))
         if odd:
-            raise AntrumError(f"{ATLAS} takes no {odd[0]}. Remove that from the recipe.")
+            raise AntrumError(f"{ATLAS} cannot use {odd[0]}. Remove that from the recipe.")
         if needs and not self.registers:
             raise AntrumError(
                 "with anatomy_weight 0 there is no propagation to disagree with. Choose another selection."

@@ -44,13 +44,13 @@ class Segmenter(Protocol):
     def by(self, way: str, atlases: int | None = None) -> "Segmenter": ...
 
 
-def predicting(model: Segmenter, way: str | None, atlases: int | None) -> Segmenter:
+def way_named(way: str | None, atlases: int | None) -> str:
     """A number of atlases implies propagation."""
     if (way := (way or ("network" if atlases is None else "propagation")).lower()) not in WAYS:
         raise unknown("way to predict", way, WAYS)
     if way == "network" and atlases is not None:
         raise AntrumError("the segmentation network uses no atlases. Leave out --atlases, or give --by propagation.")
-    return model.by(way, atlases)
+    return way
 
 
 def sqlite_url(file: Path) -> str:

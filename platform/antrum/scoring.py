@@ -11,7 +11,7 @@ from antrum.importing.options import role_named
 from antrum.ledger import cases, models, snapshots, structures
 from antrum.ledger.records import SnapshotCase
 from antrum.parallel import in_threads
-from antrum.registry import Segmenter, predicting, predictor_from
+from antrum.registry import Segmenter, predictor_from, way_named
 from antrum.reports import Tell
 from antrum.services import Services
 
@@ -28,6 +28,7 @@ class Scored:
     """It is from elsewhere or descends from outside weights, so it may have seen these patients."""
     unaligned: dict[str, str]
     """By case, why an atlas model could not align it. It scored as a miss."""
+    by: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,12 +62,13 @@ def evaluate(services: Services, model: ModelName, options: EvaluateOptions, tel
     """By default on the test patients, or on validation while they have no masks."""
     if (role := role_named(options.split)) == "train":
         raise AntrumError("a model is scored on validation or test patients, never on those that it learnt from.")
+    way = way_named(options.by, options.atlases)
     with services.ledger.read() as db:
         masks, snapshot = snapshots.trusted(db, services.settings), snapshots.current(db, services.settings)
         test = [SnapshotCase(c, tuple(masks[c.id])) for c in cases.listed(db) if c.role == "test" and c.id in masks]
     role = role or ("test" if test else "validation")
     loaded, version = load_model(services, model)
-    predictor, unaligned = predicting(loaded, options.by, options.atlases), dict[str, str]()
+    predictor, unaligned = loaded.by(way, options.atlases), dict[str, str]()
     if not (entries := test if role == "test" else evaluation.validation_cases(snapshot)):
         raise AntrumError(f"no {role} patient has a mask. Import some with --split {role}, or draw those in the queue.")
     scoring = {entry.case.patient for entry in entries if not entry.held_out}
@@ -98,4 +100,4 @@ def evaluate(services: Services, model: ModelName, options: EvaluateOptions, tel
     for done, own in enumerate(in_threads(scored, map(segmented, entries), 1), start=1):
         rows += own
         tell(done, len(entries))
-    return Scored(version, role, Evaluation.of(entries, rows), unknown_ancestry, unaligned)
+    return Scored(version, role, Evaluation.of(entries, rows), unknown_ancestry, unaligned, way)

@@ -16,7 +16,7 @@ from antrum.imaging.regrid import resampling_note
 from antrum.imaging.sources import MODEL_MARK, Millimetres, Reading, Segmentation, Source
 from antrum.outbox import outbox
 from antrum.parallel import in_threads
-from antrum.registry import Segmenter, predicting
+from antrum.registry import Segmenter, way_named
 from antrum.reports import Item, Report, Tell
 from antrum.tables import write_table
 
@@ -44,7 +44,7 @@ class _Job:
 
 def run(model: Segmenter, path: Path, output: Path, options: SegmentOptions, tell: Tell) -> Report:
     """The next scan is read, and the last mask written, while the model works."""
-    model, named = predicting(model, options.by, options.atlases), _format_of(output)
+    model, named = model.by(way_named(options.by, options.atlases), options.atlases), _format_of(output)
     format = formats.checked_format(options.format or named or "nifti")
     if named and named != format:
         raise AntrumError(f"{output.name} is no name for the format {format}. Change one of them.")

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from antrum import Project
+from antrum import AntrumError, Project
 from antrum.imaging.calibration import Scale
 from antrum.imaging.discovery import read_only_scan
 from antrum.imaging.face import defaced, face
@@ -67,3 +67,15 @@ def test_an_export_without_the_face_keeps_every_labelled_voxel(tmp_path, format,
     after, before = np.asarray(nibabel.load(tmp_path / "out" / image.format(case)).dataobj).T, project.scan(case).voxels
     assert np.array_equal(*(voxels[project.mask(case).labels > 0] for voxels in (after, before)))
     assert moved_back(before, after) > 0.85
+    with pytest.raises(AntrumError, match="holds scans without faces"):
+        project.export(tmp_path / "out", format=format, images=True, overwrite=True)
+    project.export(tmp_path / "plain", format=format, images=True)
+    with pytest.raises(AntrumError, match="holds scans with faces"):
+        project.export(tmp_path / "plain", format=format, deface=True, overwrite=True)
+
+
+def test_the_skin_over_the_nasal_bones_goes(shared):
+    scan = read_only_scan(shared / "sinus" / "images", "ct")
+    upright = (scan.geometry.orientation.upright(v) for v in (scan.voxels, defaced(scan, "ct").voxels))
+    before, after = ((voxels > -400).any(2).argmax(1) for voxels in upright)
+    assert (after > before).mean() > 0.85

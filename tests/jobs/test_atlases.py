@@ -139,8 +139,8 @@ def test_the_region_reaches_as_far_as_sparse_labels_leave_open(tmp_path):
     [
         ("atlases: 2", "needs 'network: deepatlas'"),
         ("selection: propagation", "needs 'network: deepatlas'"),
-        ("network: deepatlas\nloss: hybrid", "takes no loss"),
-        ("network: deepatlas\nselection: clasp", "takes no selection clasp"),
+        ("network: deepatlas\nloss: hybrid", "cannot use loss"),
+        ("network: deepatlas\nselection: clasp", "cannot use selection: clasp"),
         (SMALL + "anatomy_weight: 0", "no propagation"),
     ],
 )

@@ -53,3 +53,11 @@ def test_a_mesh_file_holds_the_points_their_colours_and_their_errors(tmp_path):
     assert np.array_equal(after(b"POINTS", ">f4", own.points), own.points.ravel())
     assert np.array_equal(after(b"COLOR_SCALARS", "u1", own.points), heat_maps.colours(own.errors).ravel())
     assert np.array_equal(after(b"error_mm", ">f4", own.errors), own.errors)
+
+
+def test_a_missed_structure_replaces_its_earlier_mesh_and_other_files_stay(tmp_path):
+    heat_maps.write({"bone": heat_map(block(), block(), GRID, EVERYWHERE)}, tmp_path, "a", overwrite=False)
+    (tmp_path / "a" / "mine.vtk").touch()
+    heat_maps.write({"bone": None}, tmp_path, "a", overwrite=True)
+    assert b"POINTS 0 " in (tmp_path / "a" / "bone.vtk").read_bytes()
+    assert (tmp_path / "a" / "mine.vtk").exists()

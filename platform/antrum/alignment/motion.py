@@ -44,7 +44,7 @@ class Alignment(NamedTuple):
         scale = float(np.cbrt(np.linalg.det(self.matrix)))
         degrees = np.degrees(np.arccos(np.clip((self.matrix[:3, :3].trace() / scale - 1) / 2, -1, 1)))
         if self.overlap < LEAST_OVERLAP:
-            return f"it holds only {self.overlap:.0%} of the template's region"
+            return f"at its best fit it holds only {self.overlap:.0%} of the template"
         if self.correlation < (needed := least_correlation / self.overlap**0.5):  # a part fits more easily by chance
             return f"it correlates with the template at {self.correlation:.2f}, and needs {needed:.2f}"
         if not 1 / MOST_SCALE <= scale <= MOST_SCALE:

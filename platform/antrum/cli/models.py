@@ -31,7 +31,7 @@ ModelName = Annotated[
 By = Annotated[
     str | None, Option(metavar="WAY", help="For a deepatlas model: network (the default), propagation or alignment.")
 ]
-Atlases = Annotated[int | None, Option(help="How many of its atlases to propagate from. By default all.")]
+Atlases = Annotated[int | None, Option(help="Use this many of its atlases. It implies --by propagation.")]
 
 
 def _job(run: Callable[..., Any], json: bool, **options: Any) -> None:
@@ -179,6 +179,7 @@ def evaluate(
         output.as_json(scored)
         return
     name = f"version {scored.version}" if scored.version else model
+    name = name if scored.by == "network" else f"{name} by {scored.by}"
     name = f"{name}, which may have seen these patients," if scored.unknown_ancestry else name
     scores.show_scores(scored.scores, f"Scores of {name}", breakdown=True, cases=cases)
     scores.show_unaligned(scored.unaligned, "scored as a miss")

@@ -148,13 +148,16 @@ def _heat_maps(store: Store, snapshot: Snapshot, arm: Arm, folder: Path) -> dict
     """Write those of all the arm's test cases. Gives the figure of the middle one by surface distance."""
     tested = together(fold.tested[arm.prompt] for fold in arm.folds if fold.tested)
     distances = {c: own for c in tested.masks if (own := [row.final.asd_mm for row in tested.rows if row.case == c])}
+    scored = {row.structure for row in tested.rows}
     ranked, figures = sorted(distances, key=lambda case: fmean(distances[case])), {}
     for entry in (entry for entry in snapshot.cases if entry.case.name in distances):
         name, geometry = entry.case.name, store.get_geometry(entry.case.scan)
         found = Volume(store.get_array(tested.masks[name]), geometry)
-        maps = heat_maps.heat_maps(evaluation.reference(store, entry), found, snapshot.structures)
+        maps = heat_maps.heat_maps(
+            evaluation.reference(store, entry), found, {v: n for v, n in snapshot.structures.items() if n in scored}
+        )
         heat_maps.write(maps, folder, name, overwrite=True)
-        if maps and name == ranked[len(ranked) // 2]:
+        if any(maps.values()) and name == ranked[len(ranked) // 2]:
             figures[f"{name}, the median case of {arm.name}"] = heat_maps.figure(maps)
     return figures
 

@@ -26,7 +26,8 @@ FACE_DEPTH_MM = 80.0
 SEPTUM_MM = 6.0
 """This far to each side of the nose's ridge, the sheet runs straight from the nasal bones to the upper jaw."""
 CARTILAGE_MM = 4.0
-"""And this much further forward."""
+"""And this much further forward, but only before the nose's opening: on the nasal bones, skin is thinner."""
+OPENING_MM = 10.0
 NOSE_LENGTH_MM = 90.0
 MR_SKIN_SHARE = 0.2
 """Of the way from the darkest values to the brightest."""
@@ -97,7 +98,11 @@ def _over_bone(values: np.ndarray, spacing: np.ndarray) -> np.ndarray:
     if np.isfinite(skin).any():
         middle = np.median(np.argwhere(skin <= skin.min() + SKIN_MM)[:, 1])
         strip = np.abs(np.arange(skin.shape[1]) - middle) * spacing[2] <= SEPTUM_MM
-        sheet[:, strip] = np.minimum(sheet[:, strip], _taut(sheet[:, strip].min(1), spacing[0])[:, None] - CARTILAGE_MM)
+        taut = _taut(sheet[:, strip].min(1), spacing[0])
+        open_here = np.median(bone[:, strip], axis=1) > taut + OPENING_MM
+        sheet[:, strip] = np.where(
+            open_here[:, None], taut[:, None] - CARTILAGE_MM, np.minimum(bone[:, strip], taut[:, None] + OPENING_MM)
+        )
     return np.where(np.isfinite(sheet), sheet - spacing[1], 0)
 
 
