@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from antrum.imaging.box import Box
+from antrum.imaging.box import Box, as_index
 from antrum.imaging.geometry import Geometry
 from antrum.imaging.meshes import mesh
 from antrum.metrics.surfaces import seen_surface
@@ -41,7 +41,7 @@ def heat_map(truth: np.ndarray, predicted: np.ndarray, geometry: Geometry, cover
         box = box.grown((1, 1, 1), truth.shape)
         # A mesh is closed where the scan ends, so people's surface is too.
         closed = np.pad(truth[box.slices], 1), np.pad(covered[box.slices], 1, "edge")
-        drawn = seen_surface(*closed, Box.from_json([np.subtract(box.start, 1), np.add(box.stop, 1)]), geometry)
+        drawn = seen_surface(*closed, Box(as_index(np.subtract(box.start, 1)), as_index(np.add(box.stop, 1))), geometry)
         if len(drawn.points):
             errors[:] = KDTree(drawn.points, balanced_tree=False).query(surface.points, workers=-1)[0]
     at, last = geometry.indices(surface.points), np.subtract(truth.shape, 1)
