@@ -18,7 +18,9 @@ LABELLED, BY = "labelled", "by"
 WAYS = {"propagation": "registration network", "": "segmentation network"}
 """By an arm's prompt."""
 ENOUGH_MM = 1.0
-PLOTTED = {"dice": "Dice", "asd_mm": "average surface distance, mm"}
+PLOTTED_MM = 5
+"""One miss would flatten all the other violins."""
+PLOTTED = {"dice": "Dice", "asd_mm": f"average surface distance, up to {PLOTTED_MM} mm"}
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ def violins(own: Series) -> Any:
             )
         figure.update_xaxes(title="labelled patients", type="category", row=1, col=column)
         figure.update_yaxes(title=title, rangemode="tozero", row=1, col=column)
+    figure.update_yaxes(range=(0, PLOTTED_MM), row=1, col=len(PLOTTED))
     figure.add_hline(ENOUGH_MM, line={"dash": "dot", "width": 1}, row=1, col=len(PLOTTED))
     legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom"}
     return figure.update_layout(
