@@ -86,6 +86,7 @@ def test_no_identifier_reaches_the_project_mlflow_or_the_logs(traced):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
 def test_a_stopped_job_leaves_no_process_and_the_project_usable(imported, no_ray, number):
     mark, command = str(imported.folder), [*running.COMMAND, "-C", imported.folder, "round", "--minutes", "10"]
+    command = ["env", "--default-signal=INT", *command]  # a shell's background jobs inherit it as ignored
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=running.with_mark(mark)) as process:
         try:
             assert any("loss" in line for line in process.stderr)

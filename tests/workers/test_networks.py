@@ -76,7 +76,7 @@ def test_a_network_overfits_a_batch_and_comes_back_from_the_registry_for_odd_siz
     model.network.cpu()
     job = SimpleNamespace(id=f"{plan.network}-{plan.dimensions}", kind="train", request=Request())
     content = registering.store.put_bytes(model.to_bytes())
-    manifest = SimpleNamespace(model=content, snapshot="", curve=[], plan=str(plan), continued=False)
+    manifest = SimpleNamespace(aligned=None, model=content, snapshot="", curve=[], plan=str(plan), continued=False)
     version = register(registering, job, manifest, Evaluation.of([], []), unknown_ancestry=False)
     odd, _ = toys.head(shape=(23, 29, 71))
     found = Predictor(model).segment(odd)

@@ -15,7 +15,7 @@ from antrum.imaging.coarse import coarsened
 from antrum.imaging.geometry import Geometry, Volume
 from antrum.imaging.regrid import to_regular
 
-LEVELS = ((3, 1000, 0.05), (2, 2500, 0.02), (1, 5000, 0.01))
+LEVELS = ((3, 1000, 0.05), (2, 2500, 0.02), (1, 10000, 0.01))
 """How many of the template's voxels make one, how many points are compared, and the last step, in such voxels."""
 MOST_ITERATIONS = 80
 STARTS = 3
