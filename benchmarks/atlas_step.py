@@ -1,6 +1,6 @@
 """Prints the peak memory, in GB, of one training step of each DeepAtlas network on the paper's grid.
 
-On a GPU it is what torch reserved there. On a CPU it is the whole process's, in float32.
+On a GPU it is what torch reserved there. On a CPU it is the whole process's.
 """
 
 import resource
@@ -23,7 +23,7 @@ def peak_gigabytes(device: torch.device) -> float:
     step = steps.Steps(networks, lambda **_: pair, steps.WEIGHTS["published"])
     step._turns = iter((True, False))
     for _ in range(2):
-        with mixed_precision(device) if device.type == "cuda" else torch.autocast("cpu", enabled=False):
+        with mixed_precision(device):
             loss = step(networks)
         loss.backward()
     if device.type == "cuda":

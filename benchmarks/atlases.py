@@ -92,8 +92,6 @@ def phantom_study(bench: Bench) -> list[Row]:
 
 
 def memory(bench: Bench) -> Row:
-    """In float32 on a CPU, which needs more than a GPU in bfloat16."""
-
     def run(_: Path) -> Row:
         return {"peak GB": float(measured([sys.executable, "-m", "benchmarks.atlas_step"]).output)}
 

@@ -20,7 +20,7 @@ def test_a_model_comes_back_whole_from_its_bytes(dimensions):
     model, scan = toys.untrained(dimensions, mirror=(0, 2, 1, 3)), toys.head()[0]
     model.cleaning = {7: Cleaning(12.5, 3)}
     again = Model.from_bytes(model.to_bytes())
-    assert (again.plan, again.structures, again.cleaning) == (model.plan, model.structures, {7: (12.5, 3, 0)})
+    assert (again.plan, again.structures, again.cleaning) == (model.plan, model.structures, {7: (12.5, 3, 0, 0, False)})
     assert toys.same_weights(again, model)
     np.testing.assert_array_equal(Predictor(again).segment(scan), Predictor(model).segment(scan))
 

@@ -90,6 +90,8 @@ def _made(store: Store, snapshot: Snapshot, scaled: bool, each: Each) -> Cohort:
         return median(0 if one.fault() else one.correlation for one in alignments(templates[entry.case.id], others))
 
     candidates = [entry for entry in labelled if entry.case.id in extents][:CANDIDATES]
+    # A few corrected slices say little of where a scan's structures lie, and should not unseat the template.
+    candidates = [entry for entry in candidates if _share_labelled(entry) >= _share_labelled(candidates[0]) / 2]
     templates = {e.case.id: _saved_template(store, e, snapshot.modality, extents[e.case.id]) for e in candidates}
     chosen = (max(candidates, key=merit) if len(candidates) > 1 else candidates[0]).case
     found = dict(zip((entry.case.id for entry in entries), alignments(templates[chosen.id], entries), strict=True))
