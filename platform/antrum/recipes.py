@@ -183,6 +183,10 @@ class Recipe(Checked):
         return any(getattr(self, name) for name in BUDGETS)
 
     @property
+    def scaled(self) -> bool:
+        return self.alignment == "similarity"
+
+    @property
     def registers(self) -> bool:
         return self.network == ATLAS and self.anatomy_weight != 0
 

@@ -63,7 +63,7 @@ def _missed(shared: Tensor, total: Tensor) -> Tensor:
 
 
 def local_correlation(one: Tensor, other: Tensor, where: Tensor) -> Tensor:
-    """The mean squared correlation in windows of 3 x 3 x 3. MONAI's takes no mask, and is several times slower."""
+    """The mean squared correlation in windows of 3 x 3 x 3. MONAI's takes no mask."""
     sums = pad(torch.stack([one, other, one * one, other * other, one * other]), (1,) * 6)
     for axis, size in enumerate(one.shape, start=1):
         sums = sums.narrow(axis, 0, size) + sums.narrow(axis, 1, size) + sums.narrow(axis, 2, size)

@@ -27,4 +27,4 @@ def align(store: Store, job: Job) -> None:
             store.post(job.id, "progress", vars(Progress("aligning scans", done / len(tasks))))
             yield from ray.get(task)
 
-    cohort_of(store, job.snapshot, scaled=job.request.recipe.alignment == "similarity", each=each)
+    cohort_of(store, job.snapshot, scaled=job.request.recipe.scaled, each=each)

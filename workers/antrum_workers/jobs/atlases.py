@@ -33,7 +33,7 @@ FOLDING_PAIRS = 8
 def trained_atlas(fitting: Fitting) -> tuple[Model, Aligned]:
     order, recipe, team = fitting.order, fitting.order.recipe, fitting.team
     team.tell(Progress("aligning scans"))
-    cohort = cohort_of(fitting.store, order.snapshot, scaled=recipe.alignment == "similarity")
+    cohort = cohort_of(fitting.store, order.snapshot, scaled=recipe.scaled)
     model, atlas = _starting(fitting, cohort)
     aligned = [entry for entry in fitting.snapshot.with_role("train") if entry.case.id in cohort.matrices]
     labelled = sorted((e for e in aligned if e.revisions), key=lambda e: e.case.name != cohort.template_case)
@@ -69,14 +69,14 @@ def _starting(fitting: Fitting, cohort: Cohort) -> tuple[Model, Atlas]:
     """The grid follows today's labels, so only the weights come from a parent."""
     recipe, structures = fitting.order.recipe, fitting.drawn
     torch.manual_seed(recipe.seed)
-    surveyed = fitting.planned(structures, {"dimensions": 3})
+    surveyed = fitting.planned({"dimensions": 3})
     plan, grid = atlas_plan(surveyed, np.array(cohort.region), fitting.core_minutes, recipe.size, recipe.patch)
     model = Model.new(trained_by(plan, recipe), structures)
     if weights := fitting.parent_weights():
         model.borrow(safetensors.torch.load(weights))
         fitting.continued = True
     template, nothing = load_template(fitting.store, cohort.template), torch.empty(0)
-    settings = recipe.alignment == "similarity", grid, recipe.registers
+    settings = recipe.scaled, grid, recipe.registers
     model.atlas = Atlas(template.grid, *settings, torch.from_numpy(template.voxels), nothing, nothing)
     fitting.team.plan = str(model.plan)
     model.network.to(fitting.device)

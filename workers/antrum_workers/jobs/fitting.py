@@ -76,7 +76,7 @@ class Fitting:
         model = self._continued(weights, structures) if weights and not bare else None
         self.continued = bare or model is not None
         if model is None:
-            model = Model.new(self.planned(structures, recipe.shape), structures)
+            model = Model.new(self.planned(recipe.shape), structures)
             if weights and bare:
                 model.borrow(safetensors.torch.load(weights))
             elif order.encoder:
@@ -100,10 +100,10 @@ class Fitting:
         cores = self.team.size * (GPU_CORES if self.device.type == "cuda" else self.order.threads)
         return cores * (recipe.minutes or (MINUTES_PLANNED_FOR_EPOCHS if recipe.epochs else MINUTES_PLANNED_FOR_STEPS))
 
-    def planned(self, structures: dict[int, str], shape: dict[str, Any]) -> Plan:
+    def planned(self, shape: dict[str, Any]) -> Plan:
         # Shuffled, so that the planner's first few stand for all.
         shuffled = [self.labelled[n] for n in np.random.default_rng(0).permutation(len(self.labelled))]
-        examples = (self.examples.read(entry, structures) for entry in shuffled)
+        examples = (self.examples.read(entry, self.drawn) for entry in shuffled)
         return make_plan(examples, self.snapshot.modality, self.core_minutes, **shape)
 
     def _continued(self, weights: bytes, structures: dict[int, str]) -> Model:
